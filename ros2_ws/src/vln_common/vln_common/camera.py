@@ -1,0 +1,61 @@
+"""Pinhole cameras, with OpenCV's axes (x right, y down, z forward) and pixel centres at whole numbers."""
+
+import math
+
+import numpy as np
+from pydantic import Field
+
+from vln_common.files import Settings
+
+
+class Camera(Settings):
+    width: int = Field(gt=0, le=16384)
+    height: int = Field(gt=0, le=16384)
+    fx: float = Field(gt=0)
+    fy: float = Field(gt=0)
+    cx: float
+    cy: float
+
+    @classmethod
+    def centred(cls, width: int, height: int, focal_px: float) -> "Camera":
+        return cls(width=width, height=height, fx=focal_px, fy=focal_px, cx=(width - 1) / 2, cy=(height - 1) / 2)
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+    @property
+    def horizontal_fov_rad(self) -> float:
+        return math.atan((self.cx + 0.5) / self.fx) + math.atan((self.width - self.cx - 0.5) / self.fx)
+
+    def resized(self, width: int, height: int | None = None) -> "Camera":
+        """The same view with another number of pixels."""
+        height = height or max(1, round(self.height * width / self.width))
+        sx, sy = width / self.width, height / self.height
+        cx, cy = (self.cx + 0.5) * sx - 0.5, (self.cy + 0.5) * sy - 0.5
+        return Camera(width=width, height=height, fx=self.fx * sx, fy=self.fy * sy, cx=cx, cy=cy)
+
+    def rays(self) -> np.ndarray:
+        """(H, W, 3): the point that each pixel sees at a depth of 1."""
+        x, y = np.meshgrid((np.arange(self.width) - self.cx) / self.fx, (np.arange(self.height) - self.cy) / self.fy)
+        return np.stack([x, y, np.ones_like(x)], -1).astype(np.float32)
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """(..., 3) in the camera's frame -> (..., 2) pixels. Meaningless for points behind the camera."""
+        return points[..., :2] / np.maximum(points[..., 2:], 1e-6) * (self.fx, self.fy) + (self.cx, self.cy)
+
+
+def camera_pose(position: np.ndarray, yaw: np.ndarray, pitch_down: np.ndarray | float = 0.0) -> np.ndarray:
+    """(..., 4, 4) world_from_camera in a Z-up world, for positions (..., 3) and angles in radians."""
+    yaw, pitch = np.broadcast_arrays(yaw, pitch_down)
+    forward = np.stack([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), -np.sin(pitch)], -1)
+    right = np.stack([np.sin(yaw), -np.cos(yaw), np.zeros_like(yaw)], -1)
+    pose = np.zeros((*yaw.shape, 4, 4))
+    pose[..., :3, :] = np.stack([right, np.cross(forward, right), forward, position], -1)
+    pose[..., 3, 3] = 1
+    return pose
+
+
+def transform(target_from_source: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Apply one 4x4 transform to points (..., 3)."""
+    return points @ target_from_source[:3, :3].T + target_from_source[:3, 3]

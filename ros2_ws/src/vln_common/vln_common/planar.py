@@ -1,0 +1,30 @@
+"""Poses on the floor: arrays (..., 3) of x, y in metres and yaw in radians. X is forward, y left (REP 103)."""
+
+import numpy as np
+
+
+def wrap(angle_rad: np.ndarray) -> np.ndarray:
+    return (angle_rad + np.pi) % (2 * np.pi) - np.pi
+
+
+def compose(base: np.ndarray, local: np.ndarray) -> np.ndarray:
+    """The pose `local`, given in the frame of `base`, in the frame that `base` is given in."""
+    cos, sin = np.cos(base[..., 2]), np.sin(base[..., 2])
+    x = base[..., 0] + cos * local[..., 0] - sin * local[..., 1]
+    y = base[..., 1] + sin * local[..., 0] + cos * local[..., 1]
+    return np.stack([x, y, wrap(base[..., 2] + local[..., 2])], -1)
+
+
+def relative(base: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    """`pose` as seen from `base`: the inverse of `compose`."""
+    cos, sin = np.cos(base[..., 2]), np.sin(base[..., 2])
+    dx, dy = pose[..., 0] - base[..., 0], pose[..., 1] - base[..., 1]
+    return np.stack([cos * dx + sin * dy, cos * dy - sin * dx, wrap(pose[..., 2] - base[..., 2])], -1)
+
+
+def path_length(path: np.ndarray) -> float:
+    return float(np.linalg.norm(np.diff(path[:, :2], axis=0), axis=1).sum())
+
+
+def yaw_from_quaternion(x: float, y: float, z: float, w: float) -> float:
+    return float(np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z))
