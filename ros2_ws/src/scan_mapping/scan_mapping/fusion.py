@@ -54,7 +54,9 @@ def fuse(capture: Capture) -> Surface:
         if not depth_m[::4, ::4].any():  # Open3D looks at every fourth pixel, and fails if it finds nothing.
             continue
         depth, colour = (o3d.t.geometry.Image(Tensor(a)) for a in (depth_m, rgb.astype(np.float32) / 255))
-        view = Tensor(camera.matrix), Tensor(np.linalg.inv(frame.world_from_camera))
+        matrix = camera.matrix
+        matrix[:2, 2] += 0.5  # Open3D rounds a projected voxel down to its pixel.
+        view = Tensor(matrix), Tensor(np.linalg.inv(frame.world_from_camera))
         grid.integrate(grid.compute_unique_block_coordinates(depth, *view, **limits), depth, colour, *view, **limits)
         fused += 1
     cloud = grid.extract_point_cloud(weight_threshold=MIN_VIEWS - 0.5) if fused else None
