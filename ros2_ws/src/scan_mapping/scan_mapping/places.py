@@ -1,0 +1,24 @@
+"""Named places in the map frame, and `places.yaml`."""
+
+from pydantic import Field, field_validator
+
+from vln_common.files import Settings, Versioned
+
+
+class Place(Settings):
+    name: str = Field(max_length=60, pattern=r"\w")
+    aliases: list[str] = Field(default_factory=list)
+    outline: list[tuple[float, float]] = Field(min_length=1)
+    """A polygon seen from above, or a single point."""
+
+    @field_validator("name")
+    @classmethod
+    def _tidy(cls, name: str) -> str:
+        return " ".join(name.lower().split())
+
+
+class Places(Versioned):
+    """Several places may share a name; reaching any of them then counts."""
+
+    named_by: str = "user"
+    places: list[Place]

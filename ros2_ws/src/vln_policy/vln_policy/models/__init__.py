@@ -1,0 +1,1 @@
+"""RealNav, its backbones and its checkpoint."""

@@ -1,0 +1,86 @@
+"""The image encoder, and its memory of how the building looks from everywhere.
+
+One small network describes each 4.5 degree column of a frame, and of a panorama of the twin at each viewpoint.
+A frame attends to every viewpoint and heading at once by circular correlation. The network only has to learn what
+stays the same between a render and a photograph; the building itself is in the memory.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from vln_policy.models.compact.optics import COLUMN_PX, DIRECTIONS, ROWS
+
+HYPOTHESES = 48
+_WRAP_COLUMNS = 3
+
+
+class Sight(nn.Module):
+    viewpoints: Tensor
+    """(P, 2): where each panorama was taken."""
+    memory: Tensor
+    """(P, channels, DIRECTIONS). Column d looks along the yaw -2 pi (d + 0.5) / DIRECTIONS."""
+
+    def __init__(self, viewpoints: int, channels: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            *(nn.Conv2d(8, 16, 4, 2, 1), nn.ReLU()),
+            *(nn.Conv2d(16, 32, 4, 2, 1), nn.ReLU()),
+            *(nn.Conv2d(32, 32, 3, (2, 1), 1), nn.ReLU()),
+            *(nn.Conv2d(32, 64, (ROWS // 8, 1)), nn.ReLU()),
+            nn.Conv2d(64, channels, 1),
+        )
+        for layer in self.layers[::2]:
+            nn.init.kaiming_normal_(layer.weight)
+            nn.init.zeros_(layer.bias)
+        self.log_sharpness = nn.Parameter(torch.tensor(3.2))
+        self.register_buffer("viewpoints", torch.zeros(viewpoints, 2))
+        self.register_buffer("memory", torch.zeros(viewpoints, channels, DIRECTIONS, dtype=torch.float16))
+        self._spectrum: Tensor | None = None
+
+    def describe(self, rgb: Tensor, seen: Tensor | None = None) -> Tensor:
+        """(B, 3, ROWS, W) from 0 to 1 -> (B, channels, W / 4), of unit length. `seen` is 0 in the twin's holes."""
+        seen = torch.ones_like(rgb[:, :1]) if seen is None else seen
+        # In logarithms, a change of exposure or tint is an offset, and local contrast is free of it.
+        log = (rgb + 0.03).log()
+        grey = log.mean(1, keepdim=True)
+        coarse = functional.avg_pool2d(torch.cat([log * seen, seen], 1), COLUMN_PX)
+        coarse = functional.avg_pool2d(coarse, 3, 1, 1)
+        around = functional.interpolate(coarse[:, :3] / (coarse[:, 3:] + 1e-4), scale_factor=COLUMN_PX, mode="bilinear")
+        contrast = log - around
+        shading = contrast.mean(1, keepdim=True)
+        planes = [(5 * shading).tanh(), (8 * (contrast - shading)).tanh(), 1.5 * (log - grey)]
+        inputs = torch.cat([torch.cat(planes, 1) * seen, 1 - seen], 1).contiguous(memory_format=torch.channels_last)
+        return functional.normalize(self.layers(inputs)[:, :, 0], dim=1)
+
+    def describe_panoramas(self, panoramas: Tensor) -> Tensor:
+        """(B, 4, ROWS, PANORAMA_PX), colour and then `seen` -> (B, channels, DIRECTIONS)."""
+        wrapped = functional.pad(panoramas, (_WRAP_COLUMNS * COLUMN_PX,) * 2 + (0, 0), mode="circular")
+        return self.describe(wrapped[:, :3], wrapped[:, 3:])[..., _WRAP_COLUMNS:-_WRAP_COLUMNS]
+
+    @staticmethod
+    def spectrum(columns: Tensor) -> Tensor:
+        return torch.fft.rfft(columns.float(), DIRECTIONS).permute(2, 0, 1).contiguous()
+
+    def scores(self, frames: Tensor, spectrum: Tensor) -> Tensor:
+        """(B, P, DIRECTIONS): logits that each frame's first column is each column of each panorama."""
+        weighted = frames * (self.log_sharpness.exp() / frames.shape[2])
+        product = self.spectrum(weighted).conj() @ spectrum.transpose(1, 2)
+        return torch.fft.irfft(product.permute(1, 2, 0), DIRECTIONS)
+
+    def remember(self, viewpoints: Tensor, memory: Tensor) -> None:
+        self.viewpoints.copy_(viewpoints)
+        self.memory.copy_(memory)
+        self._spectrum = None
+
+    @torch.no_grad()
+    def locate(self, rgb: Tensor) -> np.ndarray:
+        """(B, HYPOTHESES, 4): the camera's likeliest x, y and yaw with their probabilities, the best first."""
+        if self._spectrum is None:
+            self._spectrum = self.spectrum(self.memory)
+        frames = self.describe(rgb)
+        best = [self.scores(some, self._spectrum).flatten(1).softmax(1).topk(HYPOTHESES) for some in frames.split(16)]
+        chance, index = (torch.cat(part) for part in zip(*best, strict=True))
+        yaw = -(index % DIRECTIONS + frames.shape[2] / 2) * (2 * np.pi / DIRECTIONS)
+        return torch.cat([self.viewpoints[index // DIRECTIONS], yaw[..., None], chance[..., None]], 2).double().numpy()

@@ -1,0 +1,37 @@
+"""A checkpoint's config.json."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from vln_common.files import Settings, Versioned
+from vln_common.robot import Robot
+from vln_policy.history import Rule
+
+
+class CompactConfig(Settings):
+    kind: Literal["compact"] = "compact"
+    bounds_m: tuple[float, float, float, float]
+    """The least x and y of the building in the map frame, then the greatest."""
+    viewpoints: int = Field(gt=0)
+    text_encoder: dict[str, Any]
+    """Its transformers configuration."""
+    width: int = 64
+    layers: int = 2
+    place_channels: int = 96
+    view_channels: int = 32
+
+
+class PolicyConfig(Versioned):
+    method: Literal["realnav"] = "realnav"
+    robot: Robot
+    backbone: CompactConfig
+    places: dict[str, list[str]] = Field(default_factory=dict)
+    """Names with their aliases. Where there are any, other destinations are refused."""
+    prompt: str = "{instruction}"
+    history_rule: Rule = "streaming"
+    history_frames: int = Field(18, ge=1)
+    head: Literal["modes", "regression"] = "modes"
+    """`regression` is the paper's: one trajectory, which stops by not moving."""
+    head_widths: tuple[int, int] = (128, 64)
+    """The paper's are 512 and 256."""

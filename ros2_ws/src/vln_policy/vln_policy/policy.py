@@ -1,0 +1,80 @@
+"""The calls that evaluation, training and the robot all go through."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from vln_common.plan import EXECUTED_WAYPOINTS, Plan
+from vln_common.planar import compose
+from vln_policy.destinations import check_destination
+from vln_policy.history import History
+from vln_policy.models.realnav import RealNav
+
+
+@dataclass
+class EpisodeState:
+    instruction: str
+    history: History
+    expected_pose: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    """Where the last plan leads, which stands in for missing odometry."""
+    cache: dict[str, Any] = field(default_factory=dict)
+
+
+class Policy:
+    def __init__(self, model: RealNav) -> None:
+        self.model = model
+        self.config = model.config
+        self._state: EpisodeState | None = None
+
+    def reset(self, instruction: str) -> None:
+        """Begin an episode. Raises `UnknownPlace`, and the last episode ends either way."""
+        self._state = None
+        self._state = self.begin(instruction)
+
+    def step(self, rgb: np.ndarray, odom: Sequence[float] | np.ndarray | None = None) -> Plan:
+        """`rgb` is (H, W, 3) uint8 from the profile's camera, at any scale; `odom` is x, y and yaw in any fixed frame."""
+        if self._state is None:
+            raise RuntimeError("Call reset(instruction) before step().")
+        return self.step_many([self._state], np.asarray(rgb)[None], None if odom is None else np.array([odom]))[0]
+
+    def begin(self, instruction: str) -> EpisodeState:
+        if self.config.places:
+            check_destination(instruction, self.config.places)
+        return EpisodeState(instruction, History(self.config.history_rule, self.config.history_frames))
+
+    @torch.no_grad()
+    def step_many(self, states: list[EpisodeState], rgb: np.ndarray, odom: np.ndarray | None) -> list[Plan]:
+        """One step of several episodes: `rgb` is (B, H, W, 3), and `odom` (B, 3)."""
+        prediction = self.model(self.observe(states, rgb, odom))
+        plans = self.model.head.plans(prediction.best())
+        for state, plan in zip(states, plans, strict=True):
+            state.expected_pose = compose(state.expected_pose, plan.waypoints[EXECUTED_WAYPOINTS - 1])
+        return plans
+
+    @torch.no_grad()
+    def observe(self, states: list[EpisodeState], rgb: np.ndarray, odom: np.ndarray | None) -> list[Any]:
+        """Add a frame to each episode, and give the model's inputs."""
+        self._check(rgb, odom)
+        features = self.model.backbone.encode(rgb, [state.cache for state in states])
+        inputs = []
+        for i, state in enumerate(states):
+            if odom is not None:
+                state.expected_pose = odom[i].astype(float)
+            frames = state.history.add(features[i], state.expected_pose, measured=odom is not None)
+            inputs.append(self.model.backbone.prepare(self.model.prompt(state.instruction, frames), state.cache))
+        return inputs
+
+    def _check(self, rgb: np.ndarray, odom: np.ndarray | None) -> None:
+        camera = self.config.robot.camera
+        if rgb.dtype != np.uint8 or rgb.ndim != 4 or rgb.shape[3] != 3 or not rgb.size:
+            raise ValueError(f"A frame must be (H, W, 3) uint8, not {rgb.shape[1:]} {rgb.dtype}.")
+        if abs(rgb.shape[2] * camera.height / camera.width - rgb.shape[1]) > 1:
+            raise ValueError(
+                f"The frame is {rgb.shape[2]}x{rgb.shape[1]}, but the policy was trained for a "
+                f"{camera.width}x{camera.height} camera. Use that camera, or adapt again with a profile of yours."
+            )
+        if odom is not None and (odom.shape != (len(rgb), 3) or not np.isfinite(odom).all()):
+            raise ValueError(f"Odometry must be three finite numbers, x, y and yaw, not {odom}.")

@@ -1,0 +1,1 @@
+"""The training that is particular to the `compact` backbone."""

@@ -1,0 +1,1 @@
+"""Scan2Instruction: places, routes to them, and the words that ask for them."""
