@@ -6,12 +6,28 @@ import numpy as np
 import torch
 from PIL import Image
 
+from scan2nav.episodes.objects import outline, pictures, propose_objects
 from scan2nav.episodes.vocabulary import KINDS
+from scan_mapping.mapping import Survey
+from scan_mapping.places import Place, Places
+from vln_common.progress import track
 from vln_policy.models.hub import pretrained
 
 NAMING_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 QUESTION = "What piece of furniture or appliance is this? Answer in one or two words."
-DECISIVE_LEAD = 0.4
+MAX_PICTURES = 6
+DECISIVE_LEAD, LEAST_VOTE, RUNNER_UP_SHARE = 0.6, 0.3, 0.3
+
+
+def find_places(survey: Survey) -> Places:
+    objects = propose_objects(survey.surface)
+    views = pictures(survey.capture, objects, MAX_PICTURES)
+    namer, places = Namer(), []
+    for points, crops in track(zip(objects, views, strict=True), "Naming places", len(objects)):
+        if kinds := namer.names(crops):
+            aliases = [word for kind in kinds for word in (kind, *KINDS[kind])][1:]
+            places.append(Place(name=kinds[0], aliases=aliases, outline=outline(points).tolist()))
+    return Places(named_by=NAMING_MODEL, places=places)
 
 
 class Namer:
@@ -30,15 +46,19 @@ class Namer:
             for word in (kind, *aliases)
         }
 
-    def name(self, pictures: list[np.ndarray]) -> str:
-        """Each picture votes with its answer's probability, so a blank side counts for little. A clear lead ends it."""
+    def names(self, crops: list[np.ndarray]) -> list[str]:
+        """The likeliest kind and any close runner-up; nothing for an object that the model cannot make out.
+
+        Each picture votes with its answer's probability, so a blank side counts for little. A clear lead ends the vote.
+        """
         votes: dict[str, float] = defaultdict(float)
-        for picture in pictures:
+        for picture in crops:
             kind, probability = self._answer(picture)
             votes[kind] += probability
             if 2 * max(votes.values()) - sum(votes.values()) > DECISIVE_LEAD:
                 break
-        return max(votes, key=votes.__getitem__)
+        least = max([LEAST_VOTE, *(RUNNER_UP_SHARE * vote for vote in votes.values())])
+        return [kind for kind in sorted(votes, key=votes.__getitem__, reverse=True) if votes[kind] >= least]
 
     def _answer(self, picture: np.ndarray) -> tuple[str, float]:
         images = [Image.fromarray(picture)]

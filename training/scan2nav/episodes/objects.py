@@ -97,6 +97,7 @@ def pictures(capture: Capture, objects: list[np.ndarray], count: int) -> list[li
             half = 0.6 * (high - low).max() + 4
             (left, top), (right, bottom) = (((low + high) / 2 + s * half).clip(0).astype(int) for s in (-1, 1))
             chosen.append(rgb[top:bottom, left:right])
-            score *= np.where(np.linalg.norm(positions - positions[best], axis=1) < 0.6, 0.4, 1.0)
+            bearings = np.arctan2(*(positions - points.mean(0))[:, :2].T)
+            score *= np.where(np.cos(bearings - bearings[best]) > np.cos(0.5), 0.4, 1.0)
             score[best] = 0
     return crops

@@ -61,7 +61,9 @@ def tiles(rng: Generator) -> np.ndarray:
     rows, columns = np.indices((SIZE, SIZE))
     size = rng.choice([32, 64])
     shade = rng.normal(1, 0.03, (8, 8))[rows // size, columns // size] + 0.015 * _noise(rng, 3)
-    return _tinted(colour(rng, (0.02, 0.2), (0.6, 0.85)), np.where((rows % size < 2) | (columns % size < 2), 0.7, shade))
+    return _tinted(
+        colour(rng, (0.02, 0.2), (0.6, 0.85)), np.where((rows % size < 2) | (columns % size < 2), 0.7, shade)
+    )
 
 
 def landscape(rng: Generator) -> np.ndarray:

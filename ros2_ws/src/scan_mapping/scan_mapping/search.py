@@ -1,4 +1,4 @@
-"""Best-first search on a map: clearance-penalised A* routes, and costs to a goal from everywhere."""
+"""Ways through a map: clearance-penalised A* routes, and distances to a goal from everywhere."""
 
 import heapq
 import math
@@ -10,70 +10,54 @@ from numba import njit
 from scan_mapping.grid import Grid
 
 CLEARANCE_WEIGHT_M = 0.15
-_EIGHT_WAYS = np.array([[[0, r, c] for r in (-1, 0, 1) for c in (-1, 0, 1) if r or c]])
+
+
+def cost_per_metre(grid: Grid) -> np.ndarray:
+    return 1 + CLEARANCE_WEIGHT_M / np.maximum(grid.clearance_m, 1e-3)
 
 
 def astar(grid: Grid, start: np.ndarray, goal: np.ndarray, least_clearance_m: float) -> np.ndarray | None:
-    """(N, 2): the cheapest route from a point into the cells of the mask `goal`, or None if there is none.
-
-    An edge costs its length x (1 + 0.15 m / clearance).
-    """
+    """(N, 2): the cheapest route from a point into the cells of the mask `goal`, or None if there is none."""
     passable = grid.clearance_m >= least_clearance_m
-    cost = np.where(passable, 1 + CLEARANCE_WEIGHT_M / np.maximum(grid.clearance_m, 1e-3), np.inf)[None]
-    row, column = grid.cells(start)
-    target = int(row) * grid.free.shape[1] + int(column)
-    lengths = np.linalg.norm(_EIGHT_WAYS, axis=-1)
-    # Searching from the goal's cells to the start gives the heuristic a single point to aim at.
-    total, onward = search(cost, _EIGHT_WAYS, lengths, np.flatnonzero(goal & passable), target)
-    if not np.isfinite(total.flat[target]):
-        return None
-    route = [target]
-    while onward[route[-1]] >= 0:
-        route.append(onward[route[-1]])
-    return grid.centres.reshape(-1, 2)[route]
+    row, column = map(int, grid.cells(start))
+    route = _astar(np.where(passable, cost_per_metre(grid), np.inf), np.flatnonzero(goal & passable), row, column)
+    return grid.centres.reshape(-1, 2)[route] if len(route) else None
 
 
-def geodesic_m(grid: Grid, goal: np.ndarray, least_clearance_m: float) -> np.ndarray:
-    """The length of the shortest way from each cell into the mask `goal`; infinite where there is none."""
+def geodesic_m(grid: Grid, goal: np.ndarray, least_clearance_m: float, cost: np.ndarray | float = 1.0) -> np.ndarray:
+    """The least length, weighted by `cost`, of a way from each cell into the mask `goal`; infinite if there is none."""
     closed = grid.clearance_m < least_clearance_m
+    front = np.ma.masked_array(np.where(goal, -1.0, 1.0), closed)
     try:
-        distance = skfmm.distance(np.ma.masked_array(np.where(goal, -1.0, 1.0), closed), dx=grid.resolution_m)
+        total = np.ma.filled(skfmm.travel_time(front, np.ones(goal.shape) / cost, grid.resolution_m), np.inf)
     except ValueError:  # The goal borders on no open cell.
-        return np.where(goal & ~closed, 0.0, np.inf)
-    return np.ma.filled(distance, np.inf).clip(0)
+        total = np.full(goal.shape, np.inf)
+    return np.where(goal & ~closed, 0.0, total)
 
 
-@njit(cache=True, nogil=True)
-def search(
-    cost: np.ndarray, moves: np.ndarray, lengths: np.ndarray, sources: np.ndarray, target: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """A* from flat indices `sources` to `target` through a volume (layers, rows, columns); Dijkstra if `target` < 0.
-
-    From layer l, `moves[l]` are the steps (layer, row, column), and layers wrap round. A step costs its length times
-    the mean `cost`, at least 1, of its ends. Gives each state's total, and the flat index that it was reached from.
-    """
-    layers, rows, columns = cost.shape
-    flat_cost = cost.ravel()
-    total, parent = np.full(cost.size, np.inf), np.full(cost.size, -1, np.int32)
-    done = np.zeros(cost.size, np.bool_)
+@njit(cache=True)
+def _astar(cost: np.ndarray, sources: np.ndarray, target_row: int, target_column: int) -> np.ndarray:
+    """Flat indices from the target to a source. Searching from the many sources gives the heuristic one point."""
+    rows, columns = cost.shape
+    target = target_row * columns + target_column
+    total, onward, done = np.full(cost.size, np.inf), np.full(cost.size, -1), np.zeros(cost.size, np.bool_)
     total[sources] = 0.0
-    heap = [(0.0, np.int64(source)) for source in sources]
+    heap = [(0.0, source) for source in sources]
     heapq.heapify(heap)
-    while heap:
+    while heap and not done[target]:
         _, here = heapq.heappop(heap)
         if done[here]:
             continue
         done[here] = True
-        if here == target:
-            break
-        layer, row, column = here // (rows * columns), here // columns % rows, here % columns
-        for m in range(moves.shape[1]):
-            r, c = row + moves[layer, m, 1], column + moves[layer, m, 2]
-            if 0 <= r < rows and 0 <= c < columns:
-                there = ((layer + moves[layer, m, 0]) % layers * rows + r) * columns + c
-                reached = total[here] + lengths[layer, m] * (flat_cost[here] + flat_cost[there]) / 2
+        row, column = divmod(here, columns)
+        for r in range(max(row - 1, 0), min(row + 2, rows)):
+            for c in range(max(column - 1, 0), min(column + 2, columns)):
+                there = r * columns + c
+                reached = total[here] + math.hypot(r - row, c - column) * (cost[row, column] + cost[r, c]) / 2
                 if reached < total[there]:
-                    total[there], parent[there] = reached, here
-                    ahead = math.hypot(r - target // columns % rows, c - target % columns) if target >= 0 else 0.0
-                    heapq.heappush(heap, (reached + ahead, there))
-    return total.reshape(cost.shape), parent
+                    total[there], onward[there] = reached, here
+                    heapq.heappush(heap, (reached + math.hypot(r - target_row, c - target_column), there))
+    route = [target] * int(done[target])
+    while route and onward[route[-1]] >= 0:
+        route.append(onward[route[-1]])
+    return np.array(route)

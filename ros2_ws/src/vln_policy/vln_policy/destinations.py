@@ -5,7 +5,9 @@ import unicodedata
 
 MAX_INSTRUCTION_CHARS = 500
 _NEGATION = re.compile(r"\b(not|never|avoid\w*|away|except|cannot|dont|\w+n t)\b")
-_LANDMARK = re.compile(r"\b(from|leave|leaving|past|pass|passing|(start|starting|are|re) (at|by|near))( the| my| our)? $")
+_LANDMARK = re.compile(
+    r"\b(from|leave|leaving|past|pass|passing|(start|starting|are|re) (at|by|near))( the| my| our)? $"
+)
 
 
 class UnknownPlace(ValueError):

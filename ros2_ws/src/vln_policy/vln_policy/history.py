@@ -8,7 +8,7 @@ import numpy as np
 from vln_common.planar import relative
 
 Rule = Literal["uniform", "streaming"]
-ADVANCE_M, ADVANCE_RAD = 0.1, 0.17
+ADVANCE_M, ADVANCE_RAD = 0.2, 0.35
 ODOMETRY_DRIFT, GUESS_DRIFT = 0.02, 0.25
 """Error for each metre or radian moved: by odometry, and by assuming that the last plan was followed."""
 

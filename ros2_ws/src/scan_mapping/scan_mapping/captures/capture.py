@@ -1,5 +1,6 @@
 """A capture: posed RGB-D frames, read when asked for."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,8 +45,25 @@ class Capture:
     path: Path
     format: str
     frames: Sequence[Frame]
-    problems: tuple[str, ...] = ()
-    """What was left out, and why."""
+    files: Sequence[Path]
+    """Where the frames' pixels are stored."""
+    skipped: dict[str, int]
+    """How many frames were left out, by cause."""
+
+    @property
+    def problems(self) -> list[str]:
+        return [f"{count} frames skipped for {cause}" for cause, count in self.skipped.items() if count]
+
+    def fingerprint(self) -> str:
+        """The same for a copy of the capture, and different once any frame has changed."""
+        digest = hashlib.sha256()
+        for frame in self.frames:
+            digest.update(
+                f"{frame.camera}{frame.distortion}".encode() + frame.world_from_camera.astype("<f4").tobytes()
+            )
+        for path in self.files:
+            digest.update(path.read_bytes())
+        return digest.hexdigest()
 
     def moved(self, target_from_world: np.ndarray) -> "Capture":
         frames = [replace(f, world_from_camera=target_from_world @ f.world_from_camera) for f in self.frames]
@@ -60,8 +78,14 @@ def _read_image(path: Path, mode: str | None) -> np.ndarray:
         raise InputError(f"{path}: not a readable image ({error}). Copy it again, or delete it to skip it.") from error
 
 
-def read_rgb(path: Path) -> np.ndarray:
-    return _read_image(path, "RGB")
+def read_rgb(path: Path, camera: Camera | None = None) -> np.ndarray:
+    rgb = _read_image(path, "RGB")
+    if camera and rgb.shape[:2] != (camera.height, camera.width):
+        raise InputError(
+            f"{path}: is {rgb.shape[1]}x{rgb.shape[0]}, but the intrinsics are for {camera.width}x{camera.height}. "
+            "Give the intrinsics of these images."
+        )
+    return rgb
 
 
 def read_depth_png(path: Path, units_per_m: float) -> np.ndarray:

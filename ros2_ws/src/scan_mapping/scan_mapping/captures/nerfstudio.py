@@ -53,7 +53,7 @@ def read(path: Path) -> Capture:
     index = path / "transforms.json"
     transforms = read_data(index, _Transforms)
     shared = transforms.model_dump(exclude={"frames"})
-    frames = []
+    frames, files = [], []
     skipped = {"no depth_file_path": 0, "a missing file": 0, "a pose that is not a rigid motion": 0}
     for entry in transforms.frames:
         lens = shared | entry.model_dump(exclude_unset=True)
@@ -74,9 +74,9 @@ def read(path: Path) -> Capture:
             camera = Camera(width=lens["w"], height=lens["h"], fx=lens["fl_x"], fy=lens["fl_y"], cx=cx, cy=cy)
             distortion = tuple(lens[key] for key in ("k1", "k2", "p1", "p2", "k3"))
             read_depth = partial(read_depth_png, depth_path, DEPTH_UNITS_PER_M)
-            frames.append(Frame(camera, pose @ FLIP_Y_Z, partial(read_rgb, rgb_path), read_depth, distortion))
-    problems = tuple(f"{n} frames skipped for {why}" for why, n in skipped.items() if n)
-    return Capture(path, "nerfstudio", frames, problems)
+            frames.append(Frame(camera, pose @ FLIP_Y_Z, partial(read_rgb, rgb_path, camera), read_depth, distortion))
+            files += [rgb_path, depth_path]
+    return Capture(path, "nerfstudio", frames, files, skipped)
 
 
 def _is_rigid(pose: np.ndarray) -> bool:

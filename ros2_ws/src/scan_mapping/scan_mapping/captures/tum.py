@@ -36,7 +36,7 @@ def read(path: Path) -> Capture:
         raise InputError(f"{path / 'groundtruth.txt'}: fewer than two valid poses. Export the camera's trajectory.")
     rotation_at = Slerp(pose_s, Rotation.from_quat(poses[:, 3:]))
 
-    frames = []
+    frames, files = [], []
     skipped = {"no colour frame near in time": 0, "no pose near in time": 0, "a missing file": 0}
     for time_s, (depth_name,) in zip(depth_s, depth_names, strict=True):
         rgb, _ = _neighbours(rgb_s, time_s)
@@ -55,8 +55,9 @@ def read(path: Path) -> Capture:
             pose[:3, :3] = rotation_at(time_s if bracketed else pose_s[near]).as_matrix()
             pose[:3, 3] = poses[near, :3] + share * (poses[far, :3] - poses[near, :3])
             read_depth = partial(read_depth_png, depth_path, DEPTH_UNITS_PER_M)
-            frames.append(Frame(camera, pose, partial(read_rgb, rgb_path), read_depth))
-    return Capture(path, "tum", frames, tuple(f"{n} frames skipped for {why}" for why, n in skipped.items() if n))
+            frames.append(Frame(camera, pose, partial(read_rgb, rgb_path, camera), read_depth))
+            files += [rgb_path, depth_path]
+    return Capture(path, "tum", frames, files, skipped)
 
 
 def _neighbours(times_s: np.ndarray, time_s: float) -> tuple[int, int]:

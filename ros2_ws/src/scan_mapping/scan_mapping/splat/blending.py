@@ -72,7 +72,12 @@ def _blend_tile(
 
 @parallel_kernel
 def blend(
-    ids: np.ndarray, splats: np.ndarray, starts: np.ndarray, members: np.ndarray, features: np.ndarray, image: np.ndarray
+    ids: np.ndarray,
+    splats: np.ndarray,
+    starts: np.ndarray,
+    members: np.ndarray,
+    features: np.ndarray,
+    image: np.ndarray,
 ) -> None:
     """Fill one image from what `arrange` gave, with the threads sharing its tiles."""
     for tile in prange(len(starts) - 1):

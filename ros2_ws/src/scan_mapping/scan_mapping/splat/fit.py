@@ -18,6 +18,7 @@ from vln_common.progress import track
 
 WIDTH_PX = 160
 MAX_FRAMES = 1500
+PASSES, MIN_STEPS = 3, 1000
 DEPTH_WEIGHT, FLATNESS_WEIGHT, NORMAL_WEIGHT, COVER_WEIGHT = 0.5, 100.0, 0.015, 0.05
 LEARNING_RATES = [5e-4] * 3 + [1.2e-2] * 3 + [5e-2] + [1.5e-2] * 3 + [5e-3] * 4
 EXPOSURE_RATE = 0.5
@@ -34,8 +35,8 @@ class _View:
     exposure: float = 1.0
 
 
-def fit_splat(survey: Survey, passes: float = 4.0, min_steps: int = 1000, seed: int = 0) -> Gaussians:
-    """Start from the fused surface, and take a step for each frame `passes` times over."""
+def fit_splat(survey: Survey, effort: float = 1.0) -> Gaussians:
+    """Start from the fused surface, and take a step for each frame a few times over."""
     device, spacing_m = best_device(), _spacing_m(survey.surface)
     start = Gaussians.on_surface(survey.surface, spacing_m).table
     frames = survey.capture.frames
@@ -44,8 +45,8 @@ def fit_splat(survey: Survey, passes: float = 4.0, min_steps: int = 1000, seed: 
     views = [_view(frame, means, device) for frame in track(frames, "Loading frames")]
     views = [view for view in views if len(view.visible)]
     optimiser = _SparseAdam(start.to(device))
-    steps = max(min_steps, int(passes * len(views)))
-    rng = np.random.default_rng(seed)
+    steps = max(1, round(effort * max(MIN_STEPS, PASSES * len(views))))
+    rng = np.random.default_rng(0)
     order = np.concatenate([rng.permutation(len(views)) for _ in range(steps // len(views) + 1)])[:steps]
     for step, index in enumerate(track(order, "Fitting the splat")):
         view = views[index]

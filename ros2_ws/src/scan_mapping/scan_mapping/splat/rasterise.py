@@ -16,7 +16,12 @@ def best_device() -> torch.device:
 
 
 def rasterise(
-    means: Tensor, covariances: Tensor, opacities: Tensor, features: Tensor, camera: Camera, world_from_camera: np.ndarray
+    means: Tensor,
+    covariances: Tensor,
+    opacities: Tensor,
+    features: Tensor,
+    camera: Camera,
+    world_from_camera: np.ndarray,
 ) -> Tensor:
     """(B, H, W, C + 2): features, depth and alpha, each weighted by alpha, from the poses (B, 4, 4).
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-import cv2
 import numpy as np
 import open3d as o3d
 from open3d.core import Tensor
@@ -62,16 +61,12 @@ class MeshWorld:
         occupied = self._slice(grid, step_m, top_m)
         return replace(grid, free=floor & ~occupied, occupied=occupied)
 
-    def cast(self, camera: Camera, world_from_camera: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """The rays (B * H * W, 6) of these views, and Open3D's record of what each one met."""
+    def render(self, camera: Camera, world_from_camera: np.ndarray) -> Views:
         rays = np.empty((len(world_from_camera), camera.height * camera.width, 6), np.float32)
         rays[..., :3] = world_from_camera[:, None, :3, 3]
         rays[..., 3:] = camera.rays().reshape(-1, 3) @ world_from_camera[:, :3, :3].astype(np.float32).swapaxes(1, 2)
         rays = rays.reshape(-1, 6)
-        return rays, {name: hit.numpy() for name, hit in self._caster.cast_rays(Tensor.from_numpy(rays)).items()}
-
-    def render(self, camera: Camera, world_from_camera: np.ndarray) -> Views:
-        rays, hits = self.cast(camera, world_from_camera)
+        hits = {name: hit.numpy() for name, hit in self._caster.cast_rays(Tensor.from_numpy(rays)).items()}
         depth_m = np.nan_to_num(hits["t_hit"], posinf=0.0)
         where = hits["primitive_ids"], hits["primitive_uvs"], hits["primitive_normals"]
         paint = self.mesh.colours, self.mesh.uvs, self._textures, self.mesh.texels
@@ -108,7 +103,3 @@ class MeshWorld:
         crosses = (shares[..., 0] <= 1) & (shares[..., 1] >= 0)
         ends = start[:, :, None, :2] + shares.clip(0, 1)[..., None] * edge[:, :, None, :2]
         return grid.fill([points[kept].reshape(-1, 2) for points, kept in zip(ends, crosses, strict=True)])
-
-    def outline(self, node: int) -> np.ndarray:
-        """(N, 2): the convex outline of one node, from above."""
-        return cv2.convexHull(self.mesh.triangles[self.mesh.node == node][..., :2].reshape(-1, 2))[:, 0].astype(float)

@@ -38,7 +38,9 @@ class Compact(Backbone):
         self.navigation_tokens = nn.Parameter(0.3 * torch.randn(QUERIES, self.width))
         self.reader = nn.ModuleList(_Block(self.width) for _ in range(2))
         self.places = _PlaceEmbedding(config.bounds_m, config.place_channels)
-        self.gate = nn.Sequential(nn.LayerNorm(QUERIES * self.width), nn.Linear(QUERIES * self.width, self.places.width))
+        self.gate = nn.Sequential(
+            nn.LayerNorm(QUERIES * self.width), nn.Linear(QUERIES * self.width, self.places.width)
+        )
         self.place_token = nn.Linear(self.places.width + 3, self.width)
         self.blocks = nn.ModuleList(_Block(self.width) for _ in range(config.layers))
         self.norm = nn.LayerNorm(self.width)
@@ -84,7 +86,9 @@ class _Block(nn.Module):
         super().__init__()
         self.qkv = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
         self.out = nn.Linear(width, width)
-        self.mlp = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GLU(), nn.Linear(2 * width, width))
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GLU(), nn.Linear(2 * width, width)
+        )
 
     def forward(self, tokens: Tensor, visible: Tensor | None = None) -> Tensor:
         q, k, v = self.qkv(tokens).unflatten(2, (3, self.HEADS, -1)).permute(2, 0, 3, 1, 4)

@@ -46,7 +46,9 @@ class TextEncoder(nn.Module):
             tokens = self.tokenizer.encode_batch(new[start : start + 64])
             ids, real = torch.tensor([t.ids for t in tokens]), torch.tensor([t.attention_mask for t in tokens])
             states = self.model(input_ids=ids, attention_mask=real).last_hidden_state
-            self._states.update(zip(new[start:], (s[r.bool()] for s, r in zip(states, real, strict=True)), strict=False))
+            self._states.update(
+                zip(new[start:], (s[r.bool()] for s, r in zip(states, real, strict=True)), strict=False)
+            )
         rows = [self._states[text] for text in texts]
         while len(self._states) > REMEMBERED_TEXTS:
             self._states.popitem(last=False)

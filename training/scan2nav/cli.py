@@ -1,0 +1,230 @@
+"""The `scan2nav` command. Each command imports what it needs when it runs, so that the light ones start quickly."""
+
+import json
+import sys
+import time
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from vln_common.errors import InputError
+
+if TYPE_CHECKING:
+    from scan2nav.evaluation.results import Evaluation
+    from scan2nav.run import Run
+
+STARTED = time.monotonic()
+app = typer.Typer(
+    help="Scan a building once; get a policy that drives a robot there by plain-language instructions.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+training = typer.Typer(help="Run one training method on its own.", no_args_is_help=True)
+app.add_typer(training, name="train")
+
+
+class HistoryRule(str, Enum):
+    streaming = "streaming"
+    uniform = "uniform"
+
+
+class Model(str, Enum):
+    compact = "compact"
+
+
+CapturePath = Annotated[Path, typer.Argument(help="A TUM RGB-D or nerfstudio folder.")]
+RunPath = Annotated[Path, typer.Argument(help="A run's folder.")]
+Output = Annotated[Path, typer.Option("--output", "-o", file_okay=False, help="The folder to write.")]
+Profile = Annotated[str | None, typer.Option(help="go2, or a profile's YAML file.", show_default="the run's, or go2")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
+Effort = Annotated[float, typer.Option(min=0.01, max=100, help="Multiplies the steps of fitting and training.")]
+History = Annotated[HistoryRule, typer.Option(help="Which earlier frames the policy sees.")]
+Count = Annotated[int | None, typer.Option(min=1, help="Judge only the first so many test episodes.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the summary as one JSON object.")]
+
+
+@app.command()
+def adapt(
+    capture: CapturePath,
+    output: Output,
+    robot: Profile = None,
+    model: Annotated[Model, typer.Option(help="The backbone.")] = Model.compact,
+    seed: Seed = 0,
+    effort: Effort = 1.0,
+    history: History = HistoryRule.streaming,
+    episodes: Count = None,
+    as_json: Json = False,
+) -> None:
+    """From a capture to a policy and its report. A rerun redoes only what its changed inputs affect."""
+    from scan2nav.adapt import adapt
+    from scan2nav.compact.recipe import Recipe
+    from scan2nav.evaluation.suite import Judge
+
+    run = _open(output)
+    adapt(capture, run, robot, Recipe(seed, effort, history.value))
+    _summarise_run(as_json, run, Judge(run, episodes).in_twin(again=False))
+
+
+@app.command()
+def demo(
+    output: Output = Path("runs/demo"),
+    rooms: Annotated[int, typer.Option(min=2, max=12)] = 4,
+    seed: Seed = 0,
+    effort: Effort = 1.0,
+    episodes: Count = None,
+    as_json: Json = False,
+) -> None:
+    """Generate a house, scan it, adapt, and judge the policy in the house."""
+    from scan2nav.compact.recipe import Recipe
+    from scan2nav.demo import demo
+
+    run = _open(output)
+    _summarise_run(as_json, run, demo(run, rooms, Recipe(seed, effort), episodes))
+
+
+@app.command()
+def inspect(capture: CapturePath, as_json: Json = False) -> None:
+    """A capture's format, frames, poses and problems."""
+    import numpy as np
+
+    from scan_mapping.captures import open_capture
+
+    opened = open_capture(capture)
+    positions = np.stack([frame.world_from_camera[:3, 3] for frame in opened.frames])
+    depth_m = np.concatenate([f.load(80)[2].ravel() for f in opened.frames[:: len(opened.frames) // 20 + 1]])
+    _summarise(
+        as_json,
+        format=opened.format,
+        frames=len(opened.frames),
+        camera=opened.frames[0].camera.model_dump(),
+        walked_m=round(float(np.linalg.norm(np.diff(positions, axis=0), axis=1).sum()), 2),
+        usable_depth=round(float((depth_m > 0).mean()), 2),
+        problems=opened.problems,
+    )
+
+
+@app.command("map")
+def make_map(capture: CapturePath, output: Output, robot: Profile = None, as_json: Json = False) -> None:
+    """The map alone."""
+    from scan2nav.reconstruct import Reconstruction
+
+    stages = Reconstruction(capture, _open(output), robot)
+    stages.map()
+    _summarise_run(as_json, stages.run)
+
+
+@app.command()
+def reconstruct(
+    capture: CapturePath, output: Output, robot: Profile = None, effort: Effort = 1.0, as_json: Json = False
+) -> None:
+    """The map and the splat."""
+    from scan2nav.reconstruct import Reconstruction
+
+    stages = Reconstruction(capture, _open(output), robot)
+    stages.map()
+    stages.splat(effort)
+    _summarise_run(as_json, stages.run)
+
+
+@app.command("episodes")
+def make_episodes(run: RunPath, seed: Seed = 0, as_json: Json = False) -> None:
+    """Places, routes and instructions."""
+    from scan2nav.adapt import EPISODES, make_episodes
+    from scan2nav.reconstruct import Reconstruction
+
+    opened = _open(run)
+    if not opened.scene.places_path.exists():
+        stages = Reconstruction(opened.scene.folder / opened.scene.info().capture, opened)
+        stages.map()
+        stages.places()
+    make_episodes(opened, seed)
+    _summarise(as_json, places=[place.name for place in opened.scene.places()], episodes=sum(EPISODES.values()))
+
+
+@training.command()
+def prpt(
+    run: RunPath, seed: Seed = 0, effort: Effort = 1.0, history: History = HistoryRule.streaming, as_json: Json = False
+) -> None:
+    """Cloning and then PRPT-KS, in a run that has its splat and places."""
+    from scan2nav.adapt import make_episodes, train
+    from scan2nav.compact.recipe import Recipe
+
+    opened = _open(run)
+    make_episodes(opened, seed)
+    train(opened, Recipe(seed, effort, history.value))
+    _summarise(as_json, policy=str(opened.policy))
+
+
+@app.command("eval")
+def evaluate(
+    run: RunPath,
+    world: Annotated[Path | None, typer.Option(help="The GLB that was scanned.", show_default="the twin")] = None,
+    controls: Annotated[bool, typer.Option(help="With --world: change the light too, and shuffle the words.")] = False,
+    odometry: Annotated[bool, typer.Option(help="Give the policy drifting odometry.")] = True,
+    episodes: Count = None,
+    as_json: Json = False,
+) -> None:
+    """Drive the test episodes, and write the report."""
+    from scan2nav.evaluation.suite import Judge
+
+    if controls and not world:
+        raise InputError("--controls needs a mesh to judge in. Add --world.")
+    opened = _open(run)
+    judge = Judge(opened, episodes, odometry)
+    _summarise_run(as_json, opened, judge.in_mesh(world, controls) if world else judge.in_twin())
+
+
+@app.command()
+def scan(
+    mesh: Annotated[Path, typer.Argument(help="A GLB file.")], output: Output, seed: Seed = 0, as_json: Json = False
+) -> None:
+    """A simulated handheld scan of a mesh, as a nerfstudio capture."""
+    from scan_mapping.worlds.handheld import simulate_scan
+    from scan_mapping.worlds.mesh import MeshWorld
+    from vln_common.robot import Robot
+
+    if output.exists() and any(output.iterdir()):
+        raise InputError(f"{output}: is not empty. Choose another folder with -o.")
+    _summarise(as_json, frames=simulate_scan(MeshWorld(mesh, Robot()), output, seed))
+
+
+def _open(folder: Path) -> "Run":
+    from scan2nav.run import Run
+
+    return Run(folder)
+
+
+def _summarise_run(as_json: bool, run: "Run", evaluations: "dict[str, Evaluation] | None" = None) -> None:
+    """The first evaluation is the headline."""
+    summary: dict[str, Any] = {
+        "frames": run.scene.info().frames,
+        "free_area_m2": round(run.scene.grid().free_area_m2, 1),
+    }
+    if evaluations:
+        rates = {name: evaluation.rates for name, evaluation in evaluations.items()}
+        summary |= next(iter(rates.values())).model_dump(include={"episodes", "sr", "spl", "collision_rate"})
+        if as_json:
+            summary |= {"simulated": True, "evaluations": {name: r.model_dump() for name, r in rates.items()}}
+        else:
+            summary |= {evaluations[name].title: f"SR {r.sr:.2f}, simulated" for name, r in rates.items()}
+        summary["report"] = str(run.report)
+    _summarise(as_json, **summary)
+
+
+def _summarise(as_json: bool, **summary: Any) -> None:
+    summary["seconds"] = round(time.monotonic() - STARTED, 1)
+    print(json.dumps(summary) if as_json else "\n".join(f"{key}: {value}" for key, value in summary.items()))
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        print(f"scan2nav: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"scan2nav: {error}. Check the path, its permissions and the disk's free space.", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,34 @@
+"""Generate a house, scan it, adapt to the scan alone, and judge the policy in the house."""
+
+import shutil
+
+from scan2nav.adapt import adapt
+from scan2nav.compact.recipe import Recipe
+from scan2nav.evaluation.results import Evaluation
+from scan2nav.evaluation.suite import Judge
+from scan2nav.houses import generate_house
+from scan2nav.run import Run, digest
+from scan_mapping.worlds.handheld import simulate_scan
+from scan_mapping.worlds.mesh import MeshWorld
+from vln_common.errors import InputError
+from vln_common.progress import say
+from vln_common.robot import Robot
+
+
+def demo(run: Run, rooms: int, recipe: Recipe, episodes: int | None = None) -> dict[str, Evaluation]:
+    house, scan = run.folder / "house.glb", run.folder / "scan"
+    if run.made_from("demo") is None and run.folder.exists() and any(run.folder.iterdir()):
+        raise InputError(f"{run.folder}: holds files that are not the demo's. Choose another folder with -o.")
+    run.claim()
+    if run.made_from("demo") is None:
+        with run.making("demo", "started"):
+            say(f"The demo writes to {run.folder}")
+    inputs = digest(recipe.seed, rooms)
+    if not run.is_current("house", inputs, [house, scan]):
+        with run.making("house", inputs):
+            generate_house(house, recipe.seed, rooms)
+            shutil.rmtree(scan, ignore_errors=True)
+            simulate_scan(MeshWorld(house, Robot()), scan, recipe.seed)
+    adapt(scan, run, None, recipe)
+    judge = Judge(run, episodes)
+    return judge.in_mesh(house, controls=True) | judge.in_twin(again=False)

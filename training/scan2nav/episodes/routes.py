@@ -1,0 +1,52 @@
+"""Draw episodes: a start, an A* route to a place, and an instruction."""
+
+import numpy as np
+
+from scan2nav.episodes.episode import Episode
+from scan2nav.episodes.goals import SUCCESS_M, drivable, least_clearance_m
+from scan2nav.episodes.planner import approach
+from scan2nav.episodes.site import Site
+from scan2nav.episodes.wording import Split, instruction
+from scan_mapping.search import astar
+from vln_common.errors import InputError
+from vln_common.progress import say
+
+START_M = 2.1
+"""The rule's 2 m, and the map's error."""
+MAX_ROUTE_M = 15.0
+START_ROOM_M = 0.1
+JOURNEY_SHARE, JOURNEY_START_M = 0.3, 1.5
+
+
+def draw_episodes(site: Site, split: Split, count: int, seed: int) -> list[Episode]:
+    """Places take turns. The two splits start on opposite colours of a chessboard of cells, so they share no route."""
+    grid, rng = site.grid, np.random.default_rng([seed, split == "test"])
+    roomy = drivable(grid, site.robot) & (grid.clearance_m >= site.robot.turning_radius_m + START_ROOM_M)
+    spots = grid.centres[roomy & (np.indices(roomy.shape).sum(0) % 2 == (split == "test"))]
+    starts = {}
+    for name, goal in site.goals.items():
+        usable = spots[(goal.shortest_m(spots) <= MAX_ROUTE_M) & (goal.straight_m(spots) > SUCCESS_M + 0.2)]
+        if len(usable):
+            distance_m = goal.straight_m(usable)
+            least_m = START_M if distance_m.max() >= START_M else np.median(distance_m)
+            starts[name] = usable[distance_m >= least_m]
+            if least_m < START_M:
+                say(f"The scan is small: routes to the {name} start from {least_m:.1f} m, not 2 m.")
+    if not starts:
+        raise InputError(
+            f"The map has {grid.free_area_m2:.1f} m2 of free floor, and no route on it leads to a place. "
+            "Scan more of the floor, or add places to scene/places.yaml."
+        )
+    ends = {name: approach(site.goals[name]) for name in starts}
+    episodes = []
+    for name in map(str, np.resize(rng.permutation(list(starts)), count)):
+        xy = rng.choice(starts[name])
+        route = astar(grid, xy, ends[name], least_clearance_m(site.robot))
+        assert route is not None  # Both ends lie in one drivable region.
+        nearby = [
+            other for other, goal in site.goals.items() if goal.straight_m(xy) < JOURNEY_START_M and other != name
+        ]
+        origin = site.word(rng, str(rng.choice(nearby))) if nearby and rng.random() < JOURNEY_SHARE else None
+        text = instruction(rng, split, site.word(rng, name), origin)
+        episodes.append(Episode(text, name, np.append(xy, rng.uniform(-np.pi, np.pi)), route))
+    return episodes

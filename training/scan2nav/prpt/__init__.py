@@ -1,0 +1,1 @@
+"""Cloning, and Pareto-utility reinforcement post-training in known scenes (PRPT-KS)."""

@@ -1,0 +1,34 @@
+"""Fill the report's template. The page is one file, with no script and no request to anywhere."""
+
+import base64
+import io
+
+import numpy as np
+from jinja2 import Environment, PackageLoader
+from PIL import Image
+
+from scan2nav.evaluation.results import Results
+from scan2nav.run import Run
+from scan_mapping.nav2_map import map_image
+from vln_common.files import write_bytes
+
+
+def write_report(run: Run, results: Results) -> None:
+    grid = run.scene.grid()
+    height_m, width_m = np.multiply(grid.free.shape, grid.resolution_m)
+    picture = io.BytesIO()
+    Image.fromarray(map_image(grid)).save(picture, "PNG")
+    templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
+    templates.filters["points"] = lambda points: " ".join(f"{x:.2f},{-y:.2f}" for x, y in points)
+    templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    page = templates.get_template("report.html").render(
+        name=run.folder.resolve().name,
+        info=run.scene.info(),
+        free_area_m2=grid.free_area_m2,
+        box=[round(value, 3) for value in (grid.origin[0], -grid.origin[1] - height_m, width_m, height_m)],
+        map_png=picture.getvalue(),
+        previews_jpg=run.previews.read_bytes() if run.previews.is_file() else None,
+        places=[(place, np.mean(place.outline, 0)) for place in run.scene.places()],
+        evaluations=list(results.evaluations.values()),
+    )
+    write_bytes(run.report, page.encode())

@@ -1,0 +1,69 @@
+"""A run's folder, and its record of which stages are up to date."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import Field
+
+from scan_mapping.scene import Scene
+from vln_common.errors import InputError
+from vln_common.files import Versioned, read_data, write_data
+
+
+class _Record(Versioned):
+    inputs: dict[str, str] = Field(default_factory=dict)
+    """By stage: a digest of what it was made from."""
+    written: dict[str, str] = Field(default_factory=dict)
+    """By name of a file that users may edit: its digest when it was written."""
+
+
+def digest(*parts: object) -> str:
+    """Paths count by their content, and anything else by its text."""
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(hashlib.sha256(part.read_bytes() if isinstance(part, Path) else str(part).encode()).digest())
+    return total.hexdigest()
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.scene = Scene(folder / "scene")
+        self.previews = folder / "scene" / "previews.jpg"
+        self.episodes = {split: folder / "episodes" / f"{split}.json.gz" for split in ("train", "test")}
+        self.policy = folder / "policy"
+        self.results = folder / "results.json"
+        self.report = folder / "report.html"
+        self._record_path = folder / "stages.json"
+        self._record = read_data(self._record_path, _Record) if self._record_path.is_file() else _Record()
+
+    def claim(self) -> None:
+        """Start a run here, unless that would overwrite files that are not a run's."""
+        if self._record_path.is_file():
+            return
+        for path in (self.scene.splat_path, *self.episodes.values(), self.policy, self.results, self.report):
+            if path.exists():
+                raise InputError(f"{path}: exists, and {self.folder} is not a run's folder. Choose another with -o.")
+        write_data(self._record_path, self._record)
+
+    def is_current(self, stage: str, inputs: str, outputs: Sequence[Path]) -> bool:
+        return self._record.inputs.get(stage) == inputs and all(path.exists() for path in outputs)
+
+    def made_from(self, stage: str) -> str | None:
+        return self._record.inputs.get(stage)
+
+    def edited(self, paths: Sequence[Path]) -> list[Path]:
+        """Those of the files that a user has changed or supplied."""
+        return [path for path in paths if path.exists() and digest(path) != self._record.written.get(path.name)]
+
+    @contextmanager
+    def making(self, stage: str, inputs: str, editable: Sequence[Path] = ()) -> Iterator[None]:
+        """A stage counts as done only once the block has ended well."""
+        if self._record.inputs.pop(stage, None):
+            write_data(self._record_path, self._record)
+        yield
+        self._record.inputs[stage] = inputs
+        self._record.written.update({path.name: digest(path) for path in editable})
+        write_data(self._record_path, self._record)
