@@ -25,7 +25,7 @@ def train_sight(sight: Sight, points: np.ndarray, panoramas: Tensor, width_px: i
     positions = torch.from_numpy(points).float()
     level = panoramas[:, :, MARGIN_ROWS:-MARGIN_ROWS]
     sight.requires_grad_(True)
-    groups = [{"params": sight.layers.parameters()}, {"params": [sight.log_sharpness], "lr": 1e-2}]
+    groups: list[dict] = [{"params": sight.layers.parameters()}, {"params": [sight.log_sharpness], "lr": 1e-2}]
     optimiser = torch.optim.AdamW(groups, 4e-3, (0.9, 0.98), weight_decay=0.0, fused=True)
     schedule = warm_cosine(optimiser, steps)
     for _ in track(range(steps), "Training the image encoder"):

@@ -74,23 +74,27 @@ def pictures(capture: Capture, objects: list[np.ndarray], count: int) -> list[li
     samples = [points[:: max(1, len(points) // 300)] for points in objects]
     scores = np.zeros((len(objects), len(frames)))
     for f, frame in enumerate(frames):
-        camera, _, depth_m = frame.load(160)
+        camera, rgb, depth_m = frame.load(160)
+        log_grey = np.log(rgb.mean(2) + 10)
+        detail = np.abs(log_grey - cv2.blur(log_grey, (5, 5))).clip(0, 0.15)
         camera_from_map = np.linalg.inv(frame.world_from_camera)
         for o, sample in enumerate(samples):
             points = transform(camera_from_map, sample)
             pixels = camera.project(points)
             inside = (points[:, 2] > 0.2) & ((pixels >= 0) & (pixels < (camera.width, camera.height))).all(1)
-            if inside.mean() > 0.4:
+            if inside.mean() > 0.25:
                 x, y = pixels[inside].astype(int).T
-                seen = (np.abs(depth_m[y, x] - points[inside, 2]) < 0.12).sum() / len(points)
+                seen = np.abs(depth_m[y, x] - points[inside, 2]) < 0.12
+                # Handles, screens and books say more than a blank side does.
+                telling = (0.01 + detail[y, x])[seen].sum() / len(points)
                 size = np.sqrt(np.ptp(x) * np.ptp(y)) / camera.height
-                scores[o, f] = seen * inside.mean() ** 3 * min(size, 0.6)
+                scores[o, f] = telling * inside.mean() ** 3 * min(size, 0.6)
 
     positions = np.stack([frame.world_from_camera[:3, 3] for frame in frames])
     crops: list[list[np.ndarray]] = [[] for _ in objects]
     for points, score, chosen in zip(objects, scores, crops, strict=True):
         while len(chosen) < count and score.max() > 0:
-            best = score.argmax()
+            best = int(score.argmax())
             camera, rgb, _ = frames[best].load(1280)
             pixels = camera.project(transform(np.linalg.inv(frames[best].world_from_camera), points))
             low, high = np.quantile(pixels.clip(0, (camera.width, camera.height)), [0.01, 0.99], axis=0)

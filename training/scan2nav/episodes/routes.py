@@ -9,12 +9,15 @@ from scan2nav.episodes.site import Site
 from scan2nav.episodes.wording import Split, instruction
 from scan_mapping.search import astar
 from vln_common.errors import InputError
+from vln_common.planar import wrap
 from vln_common.progress import say
 
 START_M = 2.1
 """The rule's 2 m, and the map's error."""
 MAX_ROUTE_M = 15.0
 START_ROOM_M = 0.1
+FACING_AWAY = 0.6
+"""Starts face any way, but more often away from the goal, which is the harder case."""
 JOURNEY_SHARE, JOURNEY_START_M = 0.3, 1.5
 
 
@@ -39,7 +42,8 @@ def draw_episodes(site: Site, split: Split, count: int, seed: int) -> list[Episo
         )
     ends = {name: approach(site.goals[name]) for name in starts}
     episodes = []
-    for name in map(str, np.resize(rng.permutation(list(starts)), count)):
+    names = np.resize(rng.permutation(list(starts)), count).tolist()
+    for name, away in zip(names, rng.permutation(count) < FACING_AWAY * count, strict=True):
         xy = rng.choice(starts[name])
         route = astar(grid, xy, ends[name], least_clearance_m(site.robot))
         assert route is not None  # Both ends lie in one drivable region.
@@ -48,5 +52,6 @@ def draw_episodes(site: Site, split: Split, count: int, seed: int) -> list[Episo
         ]
         origin = site.word(rng, str(rng.choice(nearby))) if nearby and rng.random() < JOURNEY_SHARE else None
         text = instruction(rng, split, site.word(rng, name), origin)
-        episodes.append(Episode(text, name, np.append(xy, rng.uniform(-np.pi, np.pi)), route))
+        yaw = np.arctan2(*(route[-1] - xy)[::-1]) + np.pi * (away + rng.uniform(-0.5, 0.5))
+        episodes.append(Episode(text, name, np.append(xy, wrap(yaw)), route))
     return episodes

@@ -76,7 +76,7 @@ class Judge:
         if places := true_places(world):
             site = Site.of(world.grid, world.walls, robot, places)
             parts["true_names"] = [(world, site.goals, draw_episodes(site, "test", len(episodes), 0))]
-        done = {}
+        done: dict[str, Evaluation] = {}
         for name, batches in parts.items():
             trials = [t for batch in batches for t in run_trials(self._policy, *batch, TITLES[name], self._odometry)]
             done |= self._record(name, trials, relative(offset, np.zeros(3)))

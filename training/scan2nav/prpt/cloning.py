@@ -23,7 +23,7 @@ class Examples(NamedTuple):
 
 
 def taught_action(model: RealNav, examples: Examples) -> Action:
-    """The planner's action, unless the model is lost: a pupil that copied a confident teacher then would drive blind."""
+    """The planner's action, unless the model is lost: copying a confident teacher then would be driving blind."""
     lost = np.array([model.backbone.is_lost(prepared) for prepared in examples.inputs])
     return model.head.action(np.where(lost[:, None, None], LOOK_ROUND, examples.waypoints), examples.stop & ~lost)
 
@@ -36,7 +36,7 @@ def make_optimiser(model: RealNav, rate: float) -> torch.optim.Optimizer:
     """Each cell of a grid is touched by few examples, so grids learn faster than weights."""
     trained = [(name, p) for name, p in model.named_parameters() if p.requires_grad]
     grids, weights = ([p for name, p in trained if (".grids." in name) == is_grid] for is_grid in (True, False))
-    groups = [{"params": weights}, {"params": grids, "lr": 8 * rate}]
+    groups: list[dict] = [{"params": weights}, {"params": grids, "lr": 8 * rate}]
     return torch.optim.AdamW(groups, rate, (0.9, 0.98), weight_decay=0.01, fused=True)
 
 

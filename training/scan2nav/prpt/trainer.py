@@ -51,7 +51,7 @@ def post_train(
     lessons: Callable[[int], Examples],
     buffers: int,
     seed: int,
-    settings: PrptSettings = PrptSettings(),  # noqa: B008 - it is immutable.
+    settings: PrptSettings = PrptSettings(),
 ) -> float:
     """Train, and give the share of the last buffer's actions that the planner replaced."""
     model, rng = policy.model.eval(), np.random.default_rng([seed, 3])

@@ -50,7 +50,7 @@ def preference_weight(planner: np.ndarray, policy: np.ndarray) -> float:
 
 
 def advantages(proposed: np.ndarray, executed: np.ndarray, trace: float) -> np.ndarray:
-    """For one episode's utilities (T, 3), with no critic: an action's own sum, plus the decayed sums of what followed."""
+    """For one episode's utilities (T, 3), with no critic: an action's own sum, plus the decayed later ones."""
     result, future = proposed.sum(1), 0.0
     for t in reversed(range(len(result))):
         result[t] += future

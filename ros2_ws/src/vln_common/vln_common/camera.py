@@ -1,18 +1,22 @@
 """Pinhole cameras, with OpenCV's axes (x right, y down, z forward) and pixel centres at whole numbers."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from vln_common.files import Settings
 
+Pixels = Annotated[int, Field(gt=0, le=16384)]
+Focal = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
 
 class Camera(Settings):
-    width: int = Field(gt=0, le=16384)
-    height: int = Field(gt=0, le=16384)
-    fx: float = Field(gt=0)
-    fy: float = Field(gt=0)
+    width: Pixels
+    height: Pixels
+    fx: Focal
+    fy: Focal
     cx: float
     cy: float
 

@@ -69,11 +69,24 @@ def write_data(path: Path, data: Any) -> None:
     write_bytes(path, content)
 
 
+class _Loader(yaml.SafeLoader):
+    """PyYAML keeps the last of two equal keys without a word, which would drop a user's edit."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise ValueError(f"line {key.start_mark.line + 1} gives {key.value} twice")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
 def read_data(path: Path, model: type[Model]) -> Model:
     """Read and validate JSON, gzipped JSON or (under any other ending) YAML."""
     try:
         content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        return model.model_validate(json.loads(content) if ".json" in path.suffixes else yaml.safe_load(content))
+        return model.model_validate(json.loads(content) if ".json" in path.suffixes else yaml.load(content, _Loader))
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, e['loc'])) or 'top level'}: {e['msg']}" for e in error.errors()[:5]]
         raise InputError(f"{path}: {'; '.join(faults)}. Correct the file and run again.") from error

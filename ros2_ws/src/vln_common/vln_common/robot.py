@@ -16,16 +16,16 @@ class Robot(Versioned):
     """The defaults are a Unitree Go2 carrying a RealSense D435i."""
 
     name: str = "go2"
-    length_m: float = Field(0.70, gt=0, le=3)
-    width_m: float = Field(0.36, gt=0, le=3)
-    step_height_m: float = Field(0.08, gt=0)
-    body_height_m: float = Field(0.55, gt=0, le=3)
-    max_speed_m_s: float = Field(0.3, gt=0, le=3)
-    max_turn_rad_s: float = Field(0.5, gt=0, le=4)
+    length_m: float = Field(default=0.70, gt=0, le=3)
+    width_m: float = Field(default=0.36, gt=0, le=3)
+    step_height_m: float = Field(default=0.08, gt=0)
+    body_height_m: float = Field(default=0.55, gt=0, le=3)
+    max_speed_m_s: float = Field(default=0.3, gt=0, le=3)
+    max_turn_rad_s: float = Field(default=0.5, gt=0, le=4)
     camera: Camera = Camera.centred(640, 360, 462.0)
-    camera_height_m: float = Field(0.40, gt=0, le=3)
-    camera_ahead_m: float = Field(0.30, ge=-2, le=2)
-    camera_pitch_down_rad: float = Field(0.0, ge=-0.8, le=0.8)
+    camera_height_m: float = Field(default=0.40, gt=0, le=3)
+    camera_ahead_m: float = Field(default=0.30, ge=-2, le=2)
+    camera_pitch_down_rad: float = Field(default=0.0, ge=-0.8, le=0.8)
 
     @model_validator(mode="after")
     def _has_a_band(self) -> "Robot":

@@ -35,7 +35,7 @@ class Policy:
         self._state = self.begin(instruction)
 
     def step(self, rgb: np.ndarray, odom: Sequence[float] | np.ndarray | None = None) -> Plan:
-        """`rgb` is (H, W, 3) uint8 from the profile's camera, at any scale; `odom` is x, y and yaw in any fixed frame."""
+        """`rgb` is (H, W, 3) uint8 from the profile's camera, at any scale; `odom` is x, y, yaw in a fixed frame."""
         if self._state is None:
             raise RuntimeError("Call reset(instruction) before step().")
         return self.step_many([self._state], np.asarray(rgb)[None], None if odom is None else np.array([odom]))[0]

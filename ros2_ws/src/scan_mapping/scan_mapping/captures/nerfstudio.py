@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, FiniteFloat, PositiveFloat, PositiveInt
+from pydantic import BaseModel, FiniteFloat
 
 from scan_mapping.captures.capture import NO_DEPTH, Capture, Frame, read_depth_png, read_rgb
-from vln_common.camera import Camera
+from vln_common.camera import Camera, Focal, Pixels
 from vln_common.errors import InputError
 from vln_common.files import read_data, write_data
 
@@ -22,10 +22,10 @@ class _Lens(BaseModel):
     """Given once for the file, or for each frame."""
 
     camera_model: str = "OPENCV"
-    w: PositiveInt | None = None
-    h: PositiveInt | None = None
-    fl_x: PositiveFloat | None = None
-    fl_y: PositiveFloat | None = None
+    w: Pixels | None = None
+    h: Pixels | None = None
+    fl_x: Focal | None = None
+    fl_y: Focal | None = None
     cx: FiniteFloat | None = None
     cy: FiniteFloat | None = None
     k1: FiniteFloat = 0.0

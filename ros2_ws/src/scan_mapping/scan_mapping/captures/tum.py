@@ -78,7 +78,7 @@ def _table(path: Path, columns: int, kind: type) -> tuple[np.ndarray, np.ndarray
     """Times in rising order, and the other columns of their rows."""
     rows = {}
     for number, line in enumerate(_lines(path), 1):
-        words = line.split("#")[0].strip().split(maxsplit=columns)
+        words = line.split("#")[0].replace(",", " ").strip().split(maxsplit=columns)
         if not words:
             continue
         try:

@@ -25,7 +25,7 @@ def _alpha(dx: float, dy: float, p: float, q: float, r: float, opacity: float) -
     e *= e
     e *= e
     alpha = min(opacity * e * e, MAX_ALPHA)
-    return alpha if alpha >= MIN_ALPHA else F(0)
+    return alpha if alpha >= MIN_ALPHA else F(0)  # type: ignore[return-value]
 
 
 @inline

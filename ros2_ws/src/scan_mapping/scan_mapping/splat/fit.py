@@ -77,8 +77,10 @@ def _view(frame: Frame, means: np.ndarray, device: torch.device) -> _View:
     nearest = ndimage.distance_transform_edt(depth_m == 0, return_distances=False, return_indices=True)
     limit_m = ndimage.maximum_filter(depth_m[tuple(nearest)], 7) * 1.05 + 0.12
     visible = ahead[points[ahead, 2] < limit_m[y, x]]
-    tensors = (torch.from_numpy(array).to(device) for array in (rgb.transpose(2, 0, 1).copy(), depth_m, visible))
-    return _View(camera, frame.world_from_camera, *tensors)
+    colour, depth, which = (
+        torch.from_numpy(array).to(device) for array in (rgb.transpose(2, 0, 1).copy(), depth_m, visible)
+    )
+    return _View(camera, frame.world_from_camera, colour, depth, which)
 
 
 def _loss(gaussians: Gaussians, view: _View) -> Tensor:

@@ -62,7 +62,7 @@ class MeshWorld:
         return replace(grid, free=floor & ~occupied, occupied=occupied)
 
     def render(self, camera: Camera, world_from_camera: np.ndarray) -> Views:
-        rays = np.empty((len(world_from_camera), camera.height * camera.width, 6), np.float32)
+        rays: np.ndarray = np.empty((len(world_from_camera), camera.height * camera.width, 6), np.float32)
         rays[..., :3] = world_from_camera[:, None, :3, 3]
         rays[..., 3:] = camera.rays().reshape(-1, 3) @ world_from_camera[:, :3, :3].astype(np.float32).swapaxes(1, 2)
         rays = rays.reshape(-1, 6)

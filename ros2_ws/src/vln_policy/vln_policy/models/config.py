@@ -30,7 +30,7 @@ class PolicyConfig(Versioned):
     """Names with their aliases. Where there are any, other destinations are refused."""
     prompt: str = "{instruction}"
     history_rule: Rule = "streaming"
-    history_frames: int = Field(18, ge=1)
+    history_frames: int = Field(default=18, ge=1)
     head: Literal["modes", "regression"] = "modes"
     """`regression` is the paper's: one trajectory, which stops by not moving."""
     head_widths: tuple[int, int] = (128, 64)

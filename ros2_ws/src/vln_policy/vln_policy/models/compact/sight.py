@@ -31,9 +31,9 @@ class Sight(nn.Module):
             *(nn.Conv2d(32, 64, (ROWS // 8, 1)), nn.ReLU()),
             nn.Conv2d(64, channels, 1),
         )
-        for layer in self.layers[::2]:
+        for layer in (layer for layer in self.layers if isinstance(layer, nn.Conv2d)):
             nn.init.kaiming_normal_(layer.weight)
-            nn.init.zeros_(layer.bias)
+            nn.init.zeros_(layer.get_parameter("bias"))
         self.log_sharpness = nn.Parameter(torch.tensor(3.2))
         self.register_buffer("viewpoints", torch.zeros(viewpoints, 2))
         self.register_buffer("memory", torch.zeros(viewpoints, channels, DIRECTIONS, dtype=torch.float16))

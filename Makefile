@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PYTHON
+
+.PHONY: demo test lint bench setup
+
+demo: setup
+	$(BIN)/scan2nav demo -o runs/demo
+
+test: lint .venv-ros/.ready
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup
+	@test -f "benchmarks/$(NAME).py" || { echo "Give NAME=adapt, NAME=policy or NAME=speed." >&2; exit 2; }
+	$(BIN)/python benchmarks/$(NAME).py $(ARGS)
+
+setup: .venv/.ready
+
+.venv/.ready: pyproject.toml tools/setup.sh tools/constraints.txt
+	tools/setup.sh
+	touch $@
+
+.venv-ros/.ready: .venv/.ready tools/setup-ros.sh tools/ros-wheels.txt
+	tools/setup-ros.sh
+	touch $@

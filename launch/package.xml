@@ -1,0 +1,18 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>scan2nav_bringup</name>
+  <version>0.1.0</version>
+  <description>Launch files for scan2nav.</description>
+  <maintainer email="maintainers@scan2nav.invalid">scan2nav maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <buildtool_depend>ament_cmake</buildtool_depend>
+  <exec_depend>launch_ros</exec_depend>
+  <exec_depend>launch_xml</exec_depend>
+  <exec_depend>scan_mapping</exec_depend>
+  <exec_depend>vln_policy</exec_depend>
+
+  <export>
+    <build_type>ament_cmake</build_type>
+  </export>
+</package>

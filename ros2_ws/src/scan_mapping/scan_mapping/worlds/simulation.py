@@ -1,0 +1,61 @@
+"""One robot in one world, driven by velocity commands."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from scan_mapping.scene import Scene
+from scan_mapping.worlds.mesh import MeshWorld
+from scan_mapping.worlds.motion import sweep, touches
+from scan_mapping.worlds.world import World
+from vln_common.errors import InputError
+from vln_common.robot import Robot, load_robot
+
+COMMAND_HOLD_S = 0.5
+
+
+class Simulation:
+    def __init__(self, world: World, robot: Robot, start: np.ndarray) -> None:
+        if touches(world.grid, robot, start[None])[0]:
+            raise InputError(f"The start {start.tolist()} is not in free space. Give another, or `auto`.")
+        self.world, self.robot, self.pose = world, robot, start
+        self.velocity = np.zeros(3)
+        self.touching = False
+        self._command, self._commanded_s = np.zeros(3), -math.inf
+        self._now_s: float | None = None
+
+    @classmethod
+    def open(cls, path: Path, profile: str, start: str) -> "Simulation":
+        """`path` is a GLB file or a run. With no `profile`, the robot is the run's, or the default."""
+        world: World
+        if path.is_file():
+            robot = load_robot(profile or "go2")
+            world = MeshWorld(path, robot)
+        else:
+            scene = Scene(path / "scene")
+            robot, world = load_robot(profile) if profile else scene.info().robot, scene.twin()
+        if start == "auto":
+            return cls(world, robot, np.append(world.grid.centres.reshape(-1, 2)[world.grid.clearance_m.argmax()], 0.0))
+        try:
+            pose = np.asarray_chkfinite(start.replace(",", " ").split(), float).reshape(3)
+        except ValueError:
+            raise InputError(f"The start {start!r} is not three numbers. Give 'x y yaw', or `auto`.") from None
+        return cls(world, robot, pose)
+
+    def command(self, velocity: tuple[float, float, float], now_s: float) -> None:
+        """Forward, left and turning speed, cut to the robot's limits. Anything but finite numbers means stop."""
+        self.advance(now_s)
+        limit = np.array([self.robot.max_speed_m_s, self.robot.max_speed_m_s, self.robot.max_turn_rad_s])
+        self._command = np.clip(velocity, -limit, limit) if np.isfinite(velocity).all() else np.zeros(3)
+        self._commanded_s = now_s
+
+    def advance(self, now_s: float) -> None:
+        before_s, self._now_s = now_s if self._now_s is None else self._now_s, now_s
+        forward, left, turn = self._command * max(0.0, min(now_s, self._commanded_s + COMMAND_HOLD_S) - before_s)
+        if forward or left or turn:
+            cos, sin = math.cos(turn / 2), math.sin(turn / 2)
+            move = np.array([[[cos * forward - sin * left, sin * forward + cos * left, turn]]])
+            (self.pose,), (touched,) = sweep(self.world.grid, self.robot, self.pose[None], move)
+            self.touching = bool(touched)
+        self.velocity = self._command * (now_s < self._commanded_s + COMMAND_HOLD_S and not self.touching)

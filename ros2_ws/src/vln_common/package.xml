@@ -1,0 +1,16 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>vln_common</name>
+  <version>0.1.0</version>
+  <description>Cameras, robot profiles, planar geometry and image messages.</description>
+  <maintainer email="maintainers@scan2nav.invalid">scan2nav maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-yaml</exec_depend>
+  <exec_depend>python3-tqdm</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

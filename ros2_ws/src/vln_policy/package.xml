@@ -1,0 +1,19 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>vln_policy</name>
+  <version>0.1.0</version>
+  <description>Runs a trained policy behind the FollowInstruction action.</description>
+  <maintainer email="maintainers@scan2nav.invalid">scan2nav maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>vln_common</exec_depend>
+  <exec_depend>vln_interfaces</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

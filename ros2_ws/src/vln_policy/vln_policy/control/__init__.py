@@ -1,0 +1,1 @@
+"""From plans to velocities. Nothing here needs torch or ROS."""

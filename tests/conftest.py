@@ -1,0 +1,22 @@
+import pytest
+from helpers import summary
+
+from scan2nav.houses import generate_house
+from scan_mapping.worlds.mesh import MeshWorld
+from vln_common.robot import Robot
+
+SMALL_DEMO = ("--rooms", 2, "--effort", 0.3, "--episodes", 20, "--seed", 3)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """A small run of the whole pipeline: its folder and its summary. Tests must not change the folder."""
+    folder = tmp_path_factory.mktemp("demo") / "my run"
+    return folder, summary("demo", "-o", folder, *SMALL_DEMO)
+
+
+@pytest.fixture(scope="session")
+def house(tmp_path_factory):
+    path = tmp_path_factory.mktemp("house") / "house.glb"
+    generate_house(path, 3, rooms=2)
+    return MeshWorld(path, Robot())
