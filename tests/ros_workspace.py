@@ -21,7 +21,7 @@ class Workspace:
             "PATH": f"{VENV / 'bin'}:{os.environ['PATH']}",
             "VIRTUAL_ENV": str(VENV),
             "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
-            "ROS_LOCALHOST_ONLY": "1",  # Humble's name for the same.
+            "ROS_LOCALHOST_ONLY": "1" if os.environ.get("ROS_DISTRO") == "humble" else "",
             "ROS_STATIC_PEERS": "",
             "ROS_DISCOVERY_SERVER": "",
             "ROS_DOMAIN_ID": str(1 + os.getpid() % 100),

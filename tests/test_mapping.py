@@ -65,9 +65,10 @@ def test_fitting_improves_real_frames_that_it_never_saw(cabinet):
             depth.append(np.median(np.abs(views.depth_m[0] - depth_m)[both]))
         return np.mean(colour), np.mean(depth)
 
-    assert errors(fitted)[0] < errors(Gaussians.on_surface(cabinet.surface, 0.025))[0]
+    start = Gaussians.on_surface(cabinet.surface, 0.025)
+    assert errors(fitted)[0] < errors(start)[0]
     assert errors(fitted)[1] < 0.04
-    assert fitted.table[9].exp().median() < 0.05 * fitted.table[7].exp().median()
+    assert fitted.table[9].median() < start.table[9].median() - 0.1  # The discs have grown flatter.
 
 
 def test_only_seen_floor_is_free_and_the_band_is_the_robots():

@@ -11,7 +11,7 @@ include=$(sysconfig "$python" include)
 
 tools/apt.sh build-essential cmake
 [[ -f $include/Python.h ]] || tools/apt.sh python3-dev
-colcon=(colcon-{core,ros,cmake,bash,library-path,recursive-crawl,package-selection,metadata})
+colcon=(colcon-{core,ros,cmake,bash,library-path,recursive-crawl,package-selection,package-information,metadata})
 if [[ -n ${ROS_DISTRO:-} ]]; then
   "$python" -m venv --clear --system-site-packages "$venv"
   "$venv/bin/pip" install -q "${colcon[@]}"

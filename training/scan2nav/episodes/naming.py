@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-import numpy as np
 import torch
 from PIL import Image
 
@@ -46,7 +45,7 @@ class Namer:
             for word in (kind, *aliases)
         }
 
-    def names(self, crops: list[np.ndarray]) -> list[str]:
+    def names(self, crops: list[Image.Image]) -> list[str]:
         """The likeliest kind and any close runner-up; nothing for an object that the model cannot make out.
 
         Each picture votes with its answer's probability, so a blank side counts for little. A clear lead ends the vote.
@@ -60,9 +59,8 @@ class Namer:
         least = max([LEAST_VOTE, *(RUNNER_UP_SHARE * vote for vote in votes.values())])
         return [kind for kind in sorted(votes, key=votes.__getitem__, reverse=True) if votes[kind] >= least]
 
-    def _answer(self, picture: np.ndarray) -> tuple[str, float]:
-        images = [Image.fromarray(picture)]
-        inputs = self._processor(text=self._prompt, images=images, do_image_splitting=False, return_tensors="pt")
+    def _answer(self, picture: Image.Image) -> tuple[str, float]:
+        inputs = self._processor(text=self._prompt, images=[picture], do_image_splitting=False, return_tensors="pt")
         start = inputs.input_ids.shape[1]
 
         def allowed(_: int, tokens: torch.Tensor) -> list[int]:

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from PIL import Image, ImageOps
 from scipy import ndimage
 
 from scan_mapping.captures import Capture
@@ -68,7 +69,7 @@ def _on_walls(sample: Surface) -> np.ndarray:
     return walls
 
 
-def pictures(capture: Capture, objects: list[np.ndarray], count: int) -> list[list[np.ndarray]]:
+def pictures(capture: Capture, objects: list[np.ndarray], count: int) -> list[list[Image.Image]]:
     """For each object, square crops from the frames that show most of it, from different sides."""
     frames = capture.frames[:: -(-len(capture.frames) // MAX_CANDIDATE_FRAMES)]
     samples = [points[:: max(1, len(points) // 300)] for points in objects]
@@ -91,16 +92,18 @@ def pictures(capture: Capture, objects: list[np.ndarray], count: int) -> list[li
                 scores[o, f] = telling * inside.mean() ** 3 * min(size, 0.6)
 
     positions = np.stack([frame.world_from_camera[:3, 3] for frame in frames])
-    crops: list[list[np.ndarray]] = [[] for _ in objects]
+    crops: list[list[Image.Image]] = [[] for _ in objects]
     for points, score, chosen in zip(objects, scores, crops, strict=True):
         while len(chosen) < count and score.max() > 0:
             best = int(score.argmax())
             camera, rgb, _ = frames[best].load(1280)
             pixels = camera.project(transform(np.linalg.inv(frames[best].world_from_camera), points))
             low, high = np.quantile(pixels.clip(0, (camera.width, camera.height)), [0.01, 0.99], axis=0)
-            half = 0.6 * (high - low).max() + 4
-            (left, top), (right, bottom) = (((low + high) / 2 + s * half).clip(0).astype(int) for s in (-1, 1))
-            chosen.append(rgb[top:bottom, left:right])
+            margin = 0.08 * (high - low) + 4
+            (left, top), (right, bottom) = np.array([low - margin, high + margin]).clip(0).astype(int)
+            # Padding, unlike a wider crop, shows the model nothing else that it could name instead.
+            crop = Image.fromarray(rgb[top:bottom, left:right])
+            chosen.append(ImageOps.pad(crop, (max(crop.size),) * 2, color="grey"))
             bearings = np.arctan2(*(positions - points.mean(0))[:, :2].T)
             score *= np.where(np.cos(bearings - bearings[best]) > np.cos(0.5), 0.4, 1.0)
             score[best] = 0

@@ -9,7 +9,7 @@ from vln_common.planar import relative
 
 Rule = Literal["uniform", "streaming"]
 ADVANCE_M, ADVANCE_RAD = 0.2, 0.35
-ODOMETRY_DRIFT, GUESS_DRIFT = 0.02, 0.25
+ODOMETRY_DRIFT, GUESS_DRIFT = 0.02, 0.04
 """Error for each metre or radian moved: by odometry, and by assuming that the last plan was followed."""
 
 
