@@ -16,9 +16,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup
-	@test -f "benchmarks/$(NAME).py" || { echo "Give NAME=adapt, NAME=policy or NAME=speed." >&2; exit 2; }
-	$(BIN)/python benchmarks/$(NAME).py $(ARGS)
+bench: .venv-ros/.ready
+	@test -f "benchmarks/$(NAME).py" || { echo "Give NAME=adapt, NAME=prpt or NAME=speed." >&2; exit 2; }
+	PYTHONPATH="tests:$$PYTHONPATH" $(BIN)/python -m benchmarks.$(NAME) $(ARGS)
 
 setup: .venv/.ready
 

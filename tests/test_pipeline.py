@@ -138,6 +138,12 @@ def test_edits_are_used_and_never_overwritten(copy):
     assert "&lt;b&gt;küche &amp; co" in (copy / "report.html").read_text(encoding="utf-8")
 
 
+def test_results_of_two_captures_are_never_mixed(copy):
+    (copy / "scan/depth/00000.png").unlink()
+    summary("map", copy / "scan", "-o", copy)
+    assert "newer capture" in refusal("eval", copy)
+
+
 def test_folders_of_other_files_are_left_alone(demo, tmp_path):
     (tmp_path / "report.html").write_text("mine")
     assert "not a run's folder" in refusal("map", demo[0] / "scan", "-o", tmp_path)

@@ -9,6 +9,7 @@ from scan2nav.episodes.site import Site
 from scan2nav.episodes.wording import Split
 from scan2nav.reconstruct import Reconstruction
 from scan2nav.run import Run, digest
+from vln_common.progress import say
 from vln_policy.models.checkpoint import save_model
 
 EPISODES: dict[Split, int] = {"train": 300, "test": 100}
@@ -24,6 +25,7 @@ def adapt(capture: Path, run: Run, robot: str | None, recipe: Recipe) -> None:
 
 
 def site_of(run: Run) -> Site:
+    run.check_same_capture("places")
     robot, grid = run.scene.info().robot, run.scene.grid()
     return Site.of(grid, grid.occupied, robot, run.scene.places())
 
@@ -34,6 +36,8 @@ def make_episodes(run: Run, seed: int) -> None:
     inputs = digest(scene.info().robot, grid.origin, grid.resolution_m, grid.free.tobytes(), scene.places(), seed)
     if not run.is_current("episodes", inputs, list(run.episodes.values())):
         site = site_of(run)
+        for name in sorted({place.name for place in scene.places()} - site.goals.keys()):
+            say(f"Leaving out the {name}: the robot cannot get near it on this map.")
         drawn = {split: draw_episodes(site, split, count, seed) for split, count in EPISODES.items()}
         with run.making("episodes", inputs):
             for split, episodes in drawn.items():
@@ -41,8 +45,9 @@ def make_episodes(run: Run, seed: int) -> None:
 
 
 def train(run: Run, recipe: Recipe) -> None:
+    run.check_same_capture("splat")
     twin = run.scene.twin()
-    inputs = digest(run.made_from("episodes"), run.scene.splat_path, recipe)
+    inputs = f"{run.capture} {digest(run.made_from('episodes'), run.scene.splat_path, recipe)}"
     if not run.is_current("policy", inputs, [run.policy / "config.json", run.policy / "model.safetensors"]):
         site = site_of(run)
         policy = cloned_policy(twin, site, recipe)

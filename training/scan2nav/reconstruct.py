@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2nav.run import Run, digest
+from scan2nav.run import Run
 from scan_mapping.captures import open_capture
 from scan_mapping.mapping import Survey, build_map, survey
 from scan_mapping.nav2_map import write_map
@@ -36,7 +36,7 @@ class Reconstruction:
 
     def map(self) -> None:
         run, scene, robot = self.run, self._scene, self._robot
-        inputs = digest(self._source, robot.step_height_m, robot.body_height_m)
+        inputs = f"{self._source} {robot.step_height_m} {robot.body_height_m}"
         if run.is_current("map", inputs, [*scene.map_paths, scene.info_path]):
             self._write_info(np.array(scene.info().map_from_capture))
             return
@@ -56,7 +56,7 @@ class Reconstruction:
         say(f"Map: {grid.free_area_m2:.1f} m2 of free floor")
 
     def splat(self, effort: float = 1.0) -> None:
-        inputs = digest(self._source, effort)
+        inputs = f"{self._source} {effort}"
         if self.run.is_current("splat", inputs, [self._scene.splat_path, self.run.previews]):
             return
         from scan2nav.report.previews import write_previews

@@ -14,7 +14,7 @@ from vln_common.files import Versioned, read_data, write_data
 
 class _Record(Versioned):
     inputs: dict[str, str] = Field(default_factory=dict)
-    """By stage: a digest of what it was made from."""
+    """By stage: what it was made from. The first word, for stages that depend on the capture, is its fingerprint."""
     written: dict[str, str] = Field(default_factory=dict)
     """By name of a file that users may edit: its digest when it was written."""
 
@@ -53,6 +53,19 @@ class Run:
 
     def made_from(self, stage: str) -> str | None:
         return self._record.inputs.get(stage)
+
+    @property
+    def capture(self) -> str:
+        """The fingerprint of the capture that the map was made from."""
+        return self._record.inputs.get("map", "").partition(" ")[0]
+
+    def check_same_capture(self, *stages: str) -> None:
+        """Another capture has another map frame, so results from two of them must not be mixed."""
+        for stage in stages:
+            if not self._record.inputs.get(stage, self.capture).startswith(self.capture):
+                raise InputError(
+                    f"{self.folder}: the map is from a newer capture than the {stage}. Run `scan2nav adapt`."
+                )
 
     def edited(self, paths: Sequence[Path]) -> list[Path]:
         """Those of the files that a user has changed or supplied."""

@@ -1,6 +1,6 @@
 """Train a `compact` policy for one twin: the image encoder, then cloning, then PRPT-KS."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -12,12 +12,12 @@ from scan2nav.episodes.episode import Episode
 from scan2nav.episodes.planner import Planner
 from scan2nav.episodes.site import Site
 from scan2nav.prpt.cloning import clone
-from scan2nav.prpt.trainer import post_train
+from scan2nav.prpt.trainer import PrptSettings, post_train
 from scan_mapping.worlds.world import World
 from vln_policy.history import Rule
 from vln_policy.models.compact.backbone import Compact
 from vln_policy.models.compact.text import TextEncoder
-from vln_policy.models.config import CompactConfig, PolicyConfig
+from vln_policy.models.config import CompactConfig, Head, PolicyConfig
 from vln_policy.models.realnav import RealNav
 from vln_policy.policy import Policy
 
@@ -32,6 +32,8 @@ class Recipe:
     seed: int = 0
     effort: float = 1.0
     history: Rule = "streaming"
+    head: Head = "modes"
+    prpt: PrptSettings = field(default_factory=PrptSettings)
 
 
 def cloned_policy(twin: World, site: Site, recipe: Recipe) -> Policy:
@@ -45,7 +47,9 @@ def cloned_policy(twin: World, site: Site, recipe: Recipe) -> Policy:
         viewpoints=len(points),
         text_encoder={k: v for k, v in text.model.config.to_diff_dict().items() if not k.startswith("_")},
     )
-    config = PolicyConfig(robot=robot, backbone=backbone, places=site.aliases, history_rule=recipe.history)
+    config = PolicyConfig(
+        robot=robot, backbone=backbone, places=site.aliases, history_rule=recipe.history, head=recipe.head
+    )
     compact = Compact(backbone, robot, text)
     panoramas = render_panoramas(twin, robot, compact.optics, points)
     steps = _scaled(SIGHT_STEPS * np.sqrt(size), recipe)
@@ -59,7 +63,7 @@ def refine(policy: Policy, twin: World, site: Site, episodes: list[Episode], rec
     torch.manual_seed(recipe.seed)
     planners = _planners(site)
     lessons = Lessons(site, planners, policy.config.prompt, recipe.seed)
-    post_train(policy, twin, planners, episodes, lessons, _scaled(PRPT_BUFFERS, recipe), recipe.seed)
+    post_train(policy, twin, planners, episodes, lessons, _scaled(PRPT_BUFFERS, recipe), recipe.seed, recipe.prpt)
 
 
 def _planners(site: Site) -> dict[str, Planner]:

@@ -8,7 +8,6 @@ from scan2nav.episodes.goals import Goal
 from scan2nav.episodes.planner import approach
 from scan_mapping.grid import Grid
 from scan_mapping.places import Place
-from vln_common.progress import say
 from vln_common.robot import Robot
 
 
@@ -27,8 +26,6 @@ class Site:
             if approach(goal).any():
                 goals[name] = goal
                 aliases[name] = {alias.lower() for p in places if p.name == name for alias in p.aliases}
-            else:
-                say(f"Leaving out the {name}: the robot cannot get near it on this map.")
         # A word may mean one thing only: a name before an alias, and an alias of two places means neither.
         taken = [*goals, *(alias for words in aliases.values() for alias in words)]
         return cls(grid, robot, goals, {n: sorted(a for a in aliases[n] if taken.count(a) == 1) for n in goals})

@@ -35,10 +35,12 @@ TITLES = {
 class Judge:
     def __init__(self, run: Run, count: int | None = None, odometry: bool = True) -> None:
         self._run, self._odometry = run, odometry
+        run.check_same_capture("splat", "policy")
         self._policy = vln_policy.load(run.policy)
         self._episodes = read_episodes(run.episodes["test"])[:count]
         self._places = run.scene.places()
-        if lost := {episode.place for episode in self._episodes} - site_of(run).goals.keys():
+        self._goals = site_of(run).goals
+        if lost := {episode.place for episode in self._episodes} - self._goals.keys():
             raise InputError(
                 f"{run.scene.places_path}: the test episodes ask for the {min(lost)}, which is gone or out of reach. "
                 "Run `scan2nav adapt` again."
@@ -51,8 +53,8 @@ class Judge:
     def in_twin(self, again: bool = True) -> dict[str, Evaluation]:
         known = self._results.evaluations.get("twin")
         if again or not known or known.rates.episodes != len(self._episodes) or not self._run.report.is_file():
-            goals, twin = site_of(self._run).goals, self._run.scene.twin()
-            trials = run_trials(self._policy, twin, goals, self._episodes, TITLES["twin"], self._odometry)
+            twin = self._run.scene.twin()
+            trials = run_trials(self._policy, twin, self._goals, self._episodes, TITLES["twin"], self._odometry)
             return self._record("twin", trials, np.zeros(3))
         return {"twin": known}
 

@@ -47,16 +47,11 @@ def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
     optimiser.step()
 
 
-def clone(model: RealNav, lessons: Callable[[int], Examples], steps: int, rate: float = 3e-3) -> float:
-    """Train, and give the mean loss of the last steps."""
+def clone(model: RealNav, lessons: Callable[[int], Examples], steps: int, rate: float = 3e-3) -> None:
     optimiser = make_optimiser(model, rate)
     schedule = warm_cosine(optimiser, steps)
     model.train()
-    losses = []
     for _ in track(range(steps), "Cloning the planner"):
-        loss = cloning_loss(model, lessons(BATCH))
-        descend(optimiser, loss)
+        descend(optimiser, cloning_loss(model, lessons(BATCH)))
         schedule.step()
-        losses.append(loss.item())
     model.eval()
-    return float(np.mean(losses[-50:]))

@@ -14,7 +14,7 @@ from scan2nav.prpt.cloning import Examples, taught_action
 from scan2nav.prpt.utility import Outcome, advantages, potential, preference_weight
 from scan_mapping.worlds.world import Views, World
 from vln_policy.models.head import Action
-from vln_policy.policy import Policy
+from vln_policy.policy import EpisodeState, Policy
 
 MAX_DECISIONS = 120
 
@@ -45,7 +45,7 @@ def roll_out(
     """Every decision of these whole episodes, with its advantage."""
     model, head = policy.model, policy.model.head
     fleet = Fleet(world, policy.config.robot, np.stack([episode.start for episode in episodes]), rng)
-    states = [policy.begin(episode.instruction) for episode in episodes]
+    states = [EpisodeState.new(policy.config, episode.instruction) for episode in episodes]
     logs: list[list[Decision]] = [[] for _ in episodes]
     active = np.arange(len(episodes))
     for _ in range(MAX_DECISIONS):

@@ -51,9 +51,8 @@ def post_train(
     lessons: Callable[[int], Examples],
     buffers: int,
     seed: int,
-    settings: PrptSettings = PrptSettings(),
-) -> float:
-    """Train, and give the share of the last buffer's actions that the planner replaced."""
+    settings: PrptSettings,
+) -> None:
     model, rng = policy.model.eval(), np.random.default_rng([seed, 3])
     optimiser = make_optimiser(model, settings.rate)
     schedule = warm_cosine(optimiser, buffers * settings.updates_per_buffer)
@@ -91,7 +90,6 @@ def post_train(
             )
             descend(optimiser, loss)
             schedule.step()
-    return float((weight > 0).float().mean())
 
 
 def _examples(decisions: list[Decision]) -> Examples:

@@ -1,14 +1,18 @@
 """Named places in the map frame, and `places.yaml`."""
 
+from typing import Annotated
+
 from pydantic import Field, field_validator
 
 from vln_common.files import Settings, Versioned
+
+Metres = Annotated[float, Field(ge=-10_000, le=10_000)]
 
 
 class Place(Settings):
     name: str = Field(max_length=60, pattern=r"\w")
     aliases: list[str] = Field(default_factory=list)
-    outline: list[tuple[float, float]] = Field(min_length=1)
+    outline: list[tuple[Metres, Metres]] = Field(min_length=1)
     """A polygon seen from above, or a single point."""
 
     @field_validator("name")

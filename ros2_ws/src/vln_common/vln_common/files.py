@@ -21,7 +21,7 @@ Model = TypeVar("Model", bound=BaseModel)
 class Settings(BaseModel):
     """Immutable values in which a misspelt key or a NaN is an error."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 class Versioned(Settings):

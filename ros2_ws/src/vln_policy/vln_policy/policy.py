@@ -11,6 +11,7 @@ from vln_common.plan import EXECUTED_WAYPOINTS, Plan
 from vln_common.planar import compose
 from vln_policy.destinations import check_destination
 from vln_policy.history import History
+from vln_policy.models.config import PolicyConfig
 from vln_policy.models.realnav import RealNav
 
 
@@ -21,6 +22,10 @@ class EpisodeState:
     expected_pose: np.ndarray = field(default_factory=lambda: np.zeros(3))
     """Where the last plan leads, which stands in for missing odometry."""
     cache: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def new(cls, config: PolicyConfig, instruction: str) -> "EpisodeState":
+        return cls(instruction, History(config.history_rule, config.history_frames))
 
 
 class Policy:
@@ -43,7 +48,7 @@ class Policy:
     def begin(self, instruction: str) -> EpisodeState:
         if self.config.places:
             check_destination(instruction, self.config.places)
-        return EpisodeState(instruction, History(self.config.history_rule, self.config.history_frames))
+        return EpisodeState.new(self.config, instruction)
 
     @torch.no_grad()
     def step_many(self, states: list[EpisodeState], rgb: np.ndarray, odom: np.ndarray | None) -> list[Plan]:

@@ -8,6 +8,8 @@ from vln_common.files import Settings, Versioned
 from vln_common.robot import Robot
 from vln_policy.history import Rule
 
+Head = Literal["modes", "regression"]
+
 
 class CompactConfig(Settings):
     kind: Literal["compact"] = "compact"
@@ -31,7 +33,7 @@ class PolicyConfig(Versioned):
     prompt: str = "{instruction}"
     history_rule: Rule = "streaming"
     history_frames: int = Field(default=18, ge=1)
-    head: Literal["modes", "regression"] = "modes"
+    head: Head = "modes"
     """`regression` is the paper's: one trajectory, which stops by not moving."""
     head_widths: tuple[int, int] = (128, 64)
     """The paper's are 512 and 256."""
