@@ -26,7 +26,7 @@ def test_what_is_left_of_and_below_the_camera_is_so_in_the_picture():
 
 def test_resizing_keeps_the_view():
     camera = Camera(width=640, height=480, fx=535, fy=539, cx=300, cy=247)
-    assert camera.resized(80).horizontal_fov_rad == pytest.approx(camera.horizontal_fov_rad)
+    np.testing.assert_allclose(camera.resized(80).rays()[0, 0], camera.rays()[:8, :8].mean((0, 1)), atol=1e-6)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -106,7 +106,8 @@ def test_rollouts_sample_and_the_planner_replaces_what_fails(demo, policy):
     admitted = [d for d in decisions if not d.preference]
     assert 0 < len(admitted) < len(decisions)
     assert all(d.utility[1] == 0 and d.utility[0] > -0.05 and (d.utility == d.executed_utility).all() for d in admitted)
-    assert sum(d.executed_utility[2] for d in decisions) >= 3
+    stops = [d for d in decisions if d.executed_utility[2]]
+    assert stops and all(d.preference == (0.9 if d.utility[2] else 1.1) for d in stops if d.utility[0] <= 0)
 
 
 def test_a_rerun_of_a_moved_run_redoes_nothing(copy):

@@ -76,7 +76,7 @@ def test_a_real_glb_agrees_with_its_laser_map():
     world = MeshWorld(shared("worlds/small_house/small_house.glb"), ROBOT)
     laser = read_map(shared("worlds/small_house/map.yaml"))
     assert world.grid.free[world.grid.cells(laser.centres[laser.clearance_m > 0.4])].mean() > 0.95
-    assert np.median(world.grid.sample(world.grid.clearance_m, laser.centres[laser.occupied])) < 0.05
+    assert np.median(world.grid.clearance_m[world.grid.cells(laser.centres[laser.occupied])]) < 0.05
 
 
 def test_a_file_that_is_no_glb_is_refused(tmp_path):

@@ -47,11 +47,6 @@ class Grid:
         index = np.floor((xy[..., :2] - self.origin) / self.resolution_m).astype(int)
         return index[..., 1].clip(0, self.free.shape[0] - 1), index[..., 0].clip(0, self.free.shape[1] - 1)
 
-    def sample(self, field: np.ndarray, xy: np.ndarray) -> np.ndarray:
-        """Interpolate a field of the grid's shape at points (..., 2 or more)."""
-        index = ((xy[..., :2] - self.origin) / self.resolution_m - 0.5).reshape(-1, 2)
-        return ndimage.map_coordinates(field, index.T[::-1], order=1, mode="nearest").reshape(xy.shape[:-1])
-
     def count(self, points: np.ndarray) -> np.ndarray:
         """How many of the points each cell holds."""
         flat = np.ravel_multi_index(self.cells(points), self.free.shape)

@@ -1,6 +1,5 @@
 """Pinhole cameras, with OpenCV's axes (x right, y down, z forward) and pixel centres at whole numbers."""
 
-import math
 from typing import Annotated
 
 import numpy as np
@@ -27,10 +26,6 @@ class Camera(Settings):
     @property
     def matrix(self) -> np.ndarray:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
-
-    @property
-    def horizontal_fov_rad(self) -> float:
-        return math.atan((self.cx + 0.5) / self.fx) + math.atan((self.width - self.cx - 0.5) / self.fx)
 
     def resized(self, width: int, height: int | None = None) -> "Camera":
         """The same view with another number of pixels."""

@@ -35,6 +35,12 @@ def _corner(tile: int, width: int) -> tuple[int, int]:
 
 
 @inline
+def _splat(splats: np.ndarray, m: int, left: int, top: int) -> tuple[float, float, float, float, float, float]:
+    """A row of `splats`, with its centre measured from the tile's corner."""
+    return splats[m, 0] - F(left), splats[m, 1] - F(top), splats[m, 2], splats[m, 3], splats[m, 4], splats[m, 5]
+
+
+@inline
 def _finished(light: np.ndarray, step: int) -> bool:
     if step % 8 != 7:
         return False
@@ -52,8 +58,7 @@ def _blend_tile(
     left, top = _corner(tile, image.shape[1])
     light, weight, total = np.ones(PIXELS, F), np.empty(PIXELS, F), np.zeros((channels + 1, PIXELS), F)
     for step, m in enumerate(members):
-        u, v = splats[m, 0] - F(left), splats[m, 1] - F(top)
-        p, q, r, opacity = splats[m, 2], splats[m, 3], splats[m, 4], splats[m, 5]
+        u, v, p, q, r, opacity = _splat(splats, m, left, top)
         for k in range(PIXELS):
             weight[k] = light[k] * _alpha(F(np.int32(k & 7)) - u, F(np.int32(k >> 3)) - v, p, q, r, opacity)
             light[k] -= weight[k]
@@ -123,8 +128,7 @@ def _tile_backward(
                 pull[c, y * TILE + x] = d_image[top + y, left + x, c]
                 behind[y * TILE + x] += d_image[top + y, left + x, c] * image[top + y, left + x, c]
     for step, m in enumerate(members):
-        u, v = splats[m, 0] - F(left), splats[m, 1] - F(top)
-        p, q, r, opacity = splats[m, 2], splats[m, 3], splats[m, 4], splats[m, 5]
+        u, v, p, q, r, opacity = _splat(splats, m, left, top)
         for k in range(PIXELS):
             alpha[k] = _alpha(F(np.int32(k & 7)) - u, F(np.int32(k >> 3)) - v, p, q, r, opacity)
             own[k] = pull[channels + 1, k]
