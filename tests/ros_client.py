@@ -11,6 +11,7 @@ from cv_bridge import CvBridge
 from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
 from rclpy.action import ActionClient
+from rosbags.image import image_to_cvimage
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Bool
 from vln_interfaces.action import FollowInstruction
@@ -61,7 +62,8 @@ settled = len(poses) - 1
 spin_until(lambda: False, 0.5)
 
 outcome = result.result().result
-rgb, depth = CvBridge().imgmsg_to_cv2(latest["rgb"], "rgb8"), CvBridge().imgmsg_to_cv2(latest["depth"])
+rgb = CvBridge().imgmsg_to_cv2(latest["rgb"], "rgb8")
+depth = image_to_cvimage(latest["depth"])  # PyPI's cv-bridge takes 16UC1 for 8 bits.
 seen = {
     "code": next(n for n in dir(type(outcome)) if n.isupper() and getattr(outcome, n) == outcome.error_code),
     "message": outcome.error_msg,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from scan2nav.compact.recipe import Recipe, cloned_policy, refine
 from scan2nav.episodes.episode import read_episodes, write_episodes
-from scan2nav.episodes.routes import draw_episodes
+from scan2nav.episodes.routes import draw_episodes, start_cells
 from scan2nav.episodes.site import Site
 from scan2nav.episodes.wording import Split
 from scan2nav.reconstruct import Reconstruction
@@ -18,8 +18,9 @@ EPISODES: dict[Split, int] = {"train": 300, "test": 100}
 def adapt(capture: Path, run: Run, robot: str | None, recipe: Recipe) -> None:
     stages = Reconstruction(capture, run, robot)
     stages.map()
+    start_cells(run.scene.grid(), run.scene.info().robot)  # Fails before the slow stages, if it is going to.
     stages.places()
-    make_episodes(run, recipe.seed)  # Before the splat, so that a scan with no routes fails early.
+    make_episodes(run, recipe.seed)
     stages.splat(recipe.effort)
     train(run, recipe)
 

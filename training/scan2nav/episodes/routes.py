@@ -7,10 +7,12 @@ from scan2nav.episodes.goals import SUCCESS_M, drivable, least_clearance_m
 from scan2nav.episodes.planner import approach
 from scan2nav.episodes.site import Site
 from scan2nav.episodes.wording import Split, instruction
+from scan_mapping.grid import Grid
 from scan_mapping.search import astar
 from vln_common.errors import InputError
 from vln_common.planar import wrap
 from vln_common.progress import say
+from vln_common.robot import Robot
 
 START_M = 2.1
 """The rule's 2 m, and the map's error."""
@@ -21,10 +23,21 @@ FACING_AWAY = 0.6
 JOURNEY_SHARE, JOURNEY_START_M = 0.3, 1.5
 
 
+def start_cells(grid: Grid, robot: Robot) -> np.ndarray:
+    """Where the robot has room to turn round. A map with no such cell is refused."""
+    roomy = drivable(grid, robot) & (grid.clearance_m >= robot.turning_radius_m + START_ROOM_M)
+    if not roomy.any():
+        raise InputError(
+            f"The map has {grid.free_area_m2:.1f} m2 of free floor, and no room for the robot to turn round. "
+            "Scan more of the floor."
+        )
+    return roomy
+
+
 def draw_episodes(site: Site, split: Split, count: int, seed: int) -> list[Episode]:
     """Places take turns. The two splits start on opposite colours of a chessboard of cells, so they share no route."""
     grid, rng = site.grid, np.random.default_rng([seed, split == "test"])
-    roomy = drivable(grid, site.robot) & (grid.clearance_m >= site.robot.turning_radius_m + START_ROOM_M)
+    roomy = start_cells(grid, site.robot)
     spots = grid.centres[roomy & (np.indices(roomy.shape).sum(0) % 2 == (split == "test"))]
     starts = {}
     for name, goal in site.goals.items():
