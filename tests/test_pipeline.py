@@ -85,6 +85,15 @@ def test_a_blind_policy_only_turns(policy, level):
         pose[2] += plan.waypoints[1, 2]
 
 
+def test_a_wording_is_replaced_only_where_it_would_be_misread(policy):
+    first, second, *_ = policy.config.places
+    plain = [f"Go to the {name}." for name in (first, second)]
+    assert policy.begin(f"walk to the {first}").instruction == f"walk to the {first}"
+    assert policy.model.backbone.misreads(f"walk to the {second}", plain[0], plain[1:])
+    muddled = f"{f'past the {second}, ' * 8}{first}, {f'past the {second}, ' * 8}"
+    assert policy.begin(muddled).instruction == plain[0]
+
+
 def test_bad_calls_are_refused(policy):
     frame = np.zeros((360, 640, 3), np.uint8)
     policy.reset(next(iter(policy.config.places)))

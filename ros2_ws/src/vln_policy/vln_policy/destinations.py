@@ -18,8 +18,8 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
-def check_destination(instruction: str, places: dict[str, list[str]]) -> None:
-    """Raise unless one of `places` (names, with their aliases) is asked for. Others may appear as landmarks."""
+def check_destination(instruction: str, places: dict[str, list[str]]) -> str:
+    """The one of `places` (names, with their aliases) that is asked for. Others may appear as landmarks."""
     known = f"This policy knows: {', '.join(places)}."
     if len(instruction) > MAX_INSTRUCTION_CHARS:
         raise UnknownPlace(f"An instruction may have {MAX_INSTRUCTION_CHARS} characters at most. {known}")
@@ -34,3 +34,4 @@ def check_destination(instruction: str, places: dict[str, list[str]]) -> None:
         raise UnknownPlace(f"{instruction!r} asks for no known place. {known}")
     if len(asked) > 1:
         raise UnknownPlace(f"{instruction!r} asks for {' and '.join(sorted(asked))}. Give one at a time. {known}")
+    return asked.pop()

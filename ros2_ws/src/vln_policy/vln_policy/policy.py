@@ -47,7 +47,12 @@ class Policy:
 
     def begin(self, instruction: str) -> EpisodeState:
         if self.config.places:
-            check_destination(instruction, self.config.places)
+            asked = check_destination(instruction, self.config.places)
+            plain = {name: f"Go to the {name}." for name in self.config.places}
+            others = [self.model.text(text) for name, text in plain.items() if name != asked]
+            # A wording far from those it trained on could send the robot to the wrong place.
+            if self.model.backbone.misreads(self.model.text(instruction), self.model.text(plain[asked]), others):
+                instruction = plain[asked]
         return EpisodeState.new(self.config, instruction)
 
     @torch.no_grad()

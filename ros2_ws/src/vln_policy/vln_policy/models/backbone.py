@@ -39,6 +39,10 @@ class Backbone(nn.Module, ABC):
     def forward(self, prepared: Sequence[Any]) -> Tensor:
         """(B, queries, width): the final state of each query token."""
 
+    def misreads(self, text: str, meant: str, others: list[str]) -> bool:
+        """Whether it could take `text` to mean one of `others`, and not what `meant` says."""
+        return False
+
     def is_lost(self, prepared: Any) -> bool:
         """Whether the frames leave it unsure where it is. The planner then teaches it to look round."""
         return False

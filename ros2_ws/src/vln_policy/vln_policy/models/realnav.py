@@ -18,8 +18,11 @@ class RealNav(nn.Module):
         self.backbone = backbone
         self.head = WaypointHead(backbone.width, config.head_widths, modes=config.head == "modes")
 
+    def text(self, instruction: str) -> str:
+        return self.config.prompt.replace("{instruction}", instruction)
+
     def prompt(self, instruction: str, frames: list[Seen]) -> Prompt:
-        return [self.config.prompt.replace("{instruction}", instruction), *frames, *map(Query, range(QUERIES))]
+        return [self.text(instruction), *frames, *map(Query, range(QUERIES))]
 
     def forward(self, prepared: Sequence[Any]) -> Prediction:
         return self.head(self.backbone(prepared))

@@ -18,6 +18,8 @@ from vln_policy.models.compact.text import TextEncoder
 from vln_policy.models.config import CompactConfig
 
 SURE_NATS = 5.0
+CLEAR_READING = 0.33
+"""A text must be read three times nearer to what it means than to anything else."""
 CELLS_M = (0.2, 0.7)
 
 
@@ -52,6 +54,12 @@ class Compact(Backbone):
     def prepare(self, prompt: Prompt, cache: dict[str, Any]) -> Situation:
         text = " ".join(part for part in prompt if isinstance(part, str))
         return Situation(text, believe([part for part in prompt if isinstance(part, Seen)], self._ahead_m))
+
+    @torch.no_grad()
+    def misreads(self, text: str, meant: str, others: list[str]) -> bool:
+        readings = self.gate(self._read([text, meant, *others]).flatten(1))
+        apart = (readings[1:] - readings[0]).norm(dim=1)
+        return bool((apart[0] > CLEAR_READING * apart[1:]).any())
 
     def is_lost(self, prepared: Situation) -> bool:
         return bool(prepared.belief[3] < SURE_NATS)
