@@ -1,5 +1,6 @@
 """The simulator node: `cmd_vel` in; camera, depth, odometry and contact out."""
 
+import signal
 import sys
 import time
 from contextlib import suppress
@@ -78,4 +79,5 @@ def main() -> None:
         print(f"simulator: {error}", file=sys.stderr)
         sys.exit(2)
     finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # `ros2 launch` may repeat the terminal's.
         rclpy.try_shutdown()
