@@ -18,7 +18,7 @@ lint: setup
 
 bench: .venv-ros/.ready
 	@test -f "benchmarks/$(NAME).py" || { echo "Give NAME=adapt, NAME=prpt or NAME=speed." >&2; exit 2; }
-	PYTHONPATH="tests:$$PYTHONPATH" $(BIN)/python -m benchmarks.$(NAME) $(ARGS)
+	PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH} $(BIN)/python -m benchmarks.$(NAME) $(ARGS)
 
 setup: .venv/.ready
 
