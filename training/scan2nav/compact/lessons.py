@@ -3,6 +3,8 @@
 Its frames reach the transformer only as a belief about the pose, so an example needs no render.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from scan2nav.episodes.planner import Planner
@@ -17,14 +19,14 @@ LOST_SHARE = 0.04
 
 
 class Lessons:
-    def __init__(self, site: Site, planners: dict[str, Planner], prompt: str, seed: int) -> None:
+    def __init__(self, site: Site, planners: dict[str, Planner], as_text: Callable[[str], str], seed: int) -> None:
         self._rng = rng = np.random.default_rng([seed, 2])
         self._grid, self._planners, self._texts = site.grid, planners, {}
         for name in planners:
             others = [other for other in planners if other != name]
             origins = [rng.choice(others) if others and rng.random() < 0.5 else None for _ in range(WORDINGS_PER_PLACE)]
             texts = [instruction(rng, "train", site.word(rng, name), o and site.word(rng, o)) for o in origins]
-            self._texts[name] = [prompt.replace("{instruction}", text) for text in texts]
+            self._texts[name] = [as_text(text) for text in texts]
         self._spots = site.grid.centres[site.grid.largest_region(site.robot.width_m / 2)]
 
     def __call__(self, count: int) -> Examples:

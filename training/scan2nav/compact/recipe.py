@@ -55,14 +55,14 @@ def cloned_policy(twin: World, site: Site, recipe: Recipe) -> Policy:
     steps = _scaled(SIGHT_STEPS * np.sqrt(size), recipe)
     train_sight(compact.sight, points, panoramas, compact.optics.width_px, steps, recipe.seed)
     model = RealNav(config, compact)
-    clone(model, Lessons(site, _planners(site), config.prompt, recipe.seed), _scaled(CLONING_STEPS * size, recipe))
+    clone(model, Lessons(site, _planners(site), model.text, recipe.seed), _scaled(CLONING_STEPS * size, recipe))
     return Policy(model)
 
 
 def refine(policy: Policy, twin: World, site: Site, episodes: list[Episode], recipe: Recipe) -> None:
     torch.manual_seed(recipe.seed)
     planners = _planners(site)
-    lessons = Lessons(site, planners, policy.config.prompt, recipe.seed)
+    lessons = Lessons(site, planners, policy.model.text, recipe.seed)
     post_train(policy, twin, planners, episodes, lessons, _scaled(PRPT_BUFFERS, recipe), recipe.seed, recipe.prpt)
 
 

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from scan2nav.appearance import vary
 from scan2nav.compact.panoramas import MARGIN_ROWS
+from scan2nav.prpt.cloning import descend
 from scan2nav.schedule import warm_cosine
 from vln_common.progress import track
 from vln_policy.models.compact.optics import COLUMN_PX, DIRECTIONS, PANORAMA_PX, PIXEL_RAD, ROWS
@@ -41,10 +42,7 @@ def train_sight(sight: Sight, points: np.ndarray, panoramas: Tensor, width_px: i
         turn = (torch.arange(DIRECTIONS) - first_column[:, None] + DIRECTIONS / 2) % DIRECTIONS - DIRECTIONS / 2
         target = -((apart_m[..., None] / TARGET_M) ** 2 + (turn[:, None] / TARGET_COLUMNS) ** 2) / 2
         loss = functional.cross_entropy(scores.flatten(1), target.flatten(1).clamp(min=-50).softmax(1))
-        optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(sight.parameters(), 2.0)
-        optimiser.step()
+        descend(optimiser, loss, max_norm=2.0)
         schedule.step()
     sight.requires_grad_(False)
     sight.remember(positions, torch.cat([sight.describe_panoramas(some / 255) for some in level.split(32)]))

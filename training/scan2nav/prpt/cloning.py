@@ -40,10 +40,10 @@ def make_optimiser(model: RealNav, rate: float) -> torch.optim.Optimizer:
     return torch.optim.AdamW(groups, rate, (0.9, 0.98), weight_decay=0.01, fused=True)
 
 
-def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
+def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor, max_norm: float = 1.0) -> None:
     optimiser.zero_grad()
     loss.backward()
-    torch.nn.utils.clip_grad_norm_([p for group in optimiser.param_groups for p in group["params"]], 1.0)
+    torch.nn.utils.clip_grad_norm_([p for group in optimiser.param_groups for p in group["params"]], max_norm)
     optimiser.step()
 
 

@@ -23,7 +23,7 @@ class Simulation:
         self.velocity = np.zeros(3)
         self.touching = False
         self._command, self._commanded_s = np.zeros(3), -math.inf
-        self._now_s: float | None = None
+        self._now_s = 0.0
 
     @classmethod
     def open(cls, path: Path, profile: str, start: str) -> "Simulation":
@@ -51,7 +51,7 @@ class Simulation:
         self._commanded_s = now_s
 
     def advance(self, now_s: float) -> None:
-        before_s, self._now_s = now_s if self._now_s is None else self._now_s, now_s
+        before_s, self._now_s = self._now_s, now_s
         forward, left, turn = self._command * max(0.0, min(now_s, self._commanded_s + COMMAND_HOLD_S) - before_s)
         if forward or left or turn:
             cos, sin = math.cos(turn / 2), math.sin(turn / 2)

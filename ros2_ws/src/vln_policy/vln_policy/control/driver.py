@@ -35,7 +35,7 @@ class Driver:
     def __init__(self, robot: Robot) -> None:
         self._robot, self._lock = robot, threading.Lock()
         self._poses: deque[tuple[float, np.ndarray]] = deque(maxlen=1000)
-        self._frame: tuple[Any, float] | None = None
+        self._frame: Any = None
         self._frame_stamp_s = math.nan
         self._frame_s = self._odometry_s = self._plan_s = -math.inf
         self._path: np.ndarray | None = None
@@ -49,14 +49,14 @@ class Driver:
     def on_frame(self, stamp_s: float, image: Any, now_s: float) -> None:
         with self._lock:
             if stamp_s != self._frame_stamp_s:  # A frozen camera repeats its last frame.
-                self._frame, self._frame_stamp_s, self._frame_s = (image, stamp_s), stamp_s, now_s
+                self._frame, self._frame_stamp_s, self._frame_s = image, stamp_s, now_s
 
     def take_observation(self, now_s: float) -> Observation | None:
         """The newest frame, once, if it and the odometry are fresh."""
         with self._lock:
             if self._frame is None or self._age_s(now_s) > PAUSE_S:
                 return None
-            (image, stamp_s), self._frame = self._frame, None
+            image, stamp_s, self._frame = self._frame, self._frame_stamp_s, None
             nearest_s, pose = min(self._poses, key=lambda stamped: abs(stamped[0] - stamp_s))
             # Stamps that are far apart come from different clocks, and say nothing.
             return Observation(image, pose if abs(nearest_s - stamp_s) < PAUSE_S else self._poses[-1][1], self._frame_s)
