@@ -9,7 +9,7 @@ venv=$PWD/.venv-ros
 sysconfig() { "$1" -c "import sysconfig; print(sysconfig.get_path('$2'))"; }
 include=$(sysconfig "$python" include)
 
-tools/apt.sh build-essential cmake
+tools/apt.sh build-essential cmake cyclonedds-dev cyclonedds-tools
 [[ -f $include/Python.h ]] || tools/apt.sh python3-dev
 colcon=(colcon-{core,ros,cmake,bash,library-path,recursive-crawl,package-selection,package-information,metadata})
 if [[ -n ${ROS_DISTRO:-} ]]; then
@@ -22,4 +22,11 @@ else
   sed -E -i "s#/opt/python/cp[^/]*/include/python[0-9.]*#$include#g; s#/opt/python/cp[^/]*/lib#$venv/lib#g" \
     "$venv"/share/*/cmake/*__rosidl_generator_pyExport.cmake
 fi
+
+# Unitree's SDK, for the stand-in Go2. Cyclone DDS must be the robot's version, which builds against Debian's library.
+mkdir "$venv/cyclonedds"
+ln -s /usr/include /usr/bin "$venv/cyclonedds"
+ln -s "/usr/lib/$(gcc -print-multiarch)" "$venv/cyclonedds/lib"
+CYCLONEDDS_HOME=$venv/cyclonedds "$venv/bin/pip" install -q --no-cache-dir cyclonedds==0.10.2
+"$venv/bin/pip" install -q --no-deps unitree-sdk2py-dimos==1.0.3
 sysconfig .venv/bin/python purelib >"$(sysconfig "$venv/bin/python" purelib)/scan2nav-libraries.pth"

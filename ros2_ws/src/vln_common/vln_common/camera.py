@@ -1,5 +1,6 @@
 """Pinhole cameras, with OpenCV's axes (x right, y down, z forward) and pixel centres at whole numbers."""
 
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -35,13 +36,20 @@ class Camera(Settings):
         return Camera(width=width, height=height, fx=self.fx * sx, fy=self.fy * sy, cx=cx, cy=cy)
 
     def rays(self) -> np.ndarray:
-        """(H, W, 3): the point that each pixel sees at a depth of 1."""
-        x, y = np.meshgrid((np.arange(self.width) - self.cx) / self.fx, (np.arange(self.height) - self.cy) / self.fy)
-        return np.stack([x, y, np.ones_like(x)], -1).astype(np.float32)
+        """(H, W, 3), not to be written to: the point that each pixel sees at a depth of 1."""
+        return _rays(self)
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """(..., 3) in the camera's frame -> (..., 2) pixels. Meaningless for points behind the camera."""
         return points[..., :2] / np.maximum(points[..., 2:], 1e-6) * (self.fx, self.fy) + (self.cx, self.cy)
+
+
+@lru_cache(8)
+def _rays(c: Camera) -> np.ndarray:
+    x, y = np.meshgrid((np.arange(c.width) - c.cx) / c.fx, (np.arange(c.height) - c.cy) / c.fy)
+    rays = np.stack([x, y, np.ones_like(x)], -1).astype(np.float32)
+    rays.flags.writeable = False
+    return rays
 
 
 def camera_pose(position: np.ndarray, yaw: np.ndarray, pitch_down: np.ndarray | float = 0.0) -> np.ndarray:

@@ -82,14 +82,17 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def faults_of(error: ValidationError) -> str:
+    return "; ".join(f"{'.'.join(map(str, e['loc'])) or 'top level'}: {e['msg']}" for e in error.errors()[:5])
+
+
 def read_data(path: Path, model: type[Model]) -> Model:
     """Read and validate JSON, gzipped JSON or (under any other ending) YAML."""
     try:
         content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         return model.model_validate(json.loads(content) if ".json" in path.suffixes else yaml.load(content, _Loader))
     except ValidationError as error:
-        faults = [f"{'.'.join(map(str, e['loc'])) or 'top level'}: {e['msg']}" for e in error.errors()[:5]]
-        raise InputError(f"{path}: {'; '.join(faults)}. Correct the file and run again.") from error
+        raise InputError(f"{path}: {faults_of(error)}. Correct the file and run again.") from error
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}. Check the path.") from error
     except (ValueError, EOFError, RecursionError, yaml.YAMLError, zlib.error) as error:

@@ -16,3 +16,5 @@ class Plan:
     waypoints: np.ndarray
     """(K, 3): x forward, y left and yaw, from the robot's centre when the frame was taken."""
     stop: bool
+    discrete: bool = False
+    """A single step or turn, which a robot finishes before it looks again."""

@@ -28,3 +28,15 @@ def path_length(path: np.ndarray) -> float:
 
 def yaw_from_quaternion(x: float, y: float, z: float, w: float) -> float:
     return float(np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z))
+
+
+def moved_by(velocity: np.ndarray, seconds: np.ndarray | float) -> np.ndarray:
+    """Where a steady forward, left and turning speed lead, from the pose at which they began."""
+    forward, left, turn = np.moveaxis(np.multiply.outer(seconds, velocity), -1, 0)
+    chord, cos, sin = np.sinc(turn / (2 * np.pi)), np.cos(turn / 2), np.sin(turn / 2)
+    return np.stack([chord * (cos * forward - sin * left), chord * (sin * forward + cos * left), turn], -1)
+
+
+def limited(velocity: np.ndarray, speed_m_s: float, turn_rad_s: float) -> np.ndarray:
+    """Slowed as a whole until within both limits, so that its curve keeps its shape."""
+    return velocity / max(1.0, np.hypot(velocity[0], velocity[1]) / speed_m_s, abs(velocity[2]) / turn_rad_s)

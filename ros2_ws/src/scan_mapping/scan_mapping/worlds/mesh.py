@@ -61,18 +61,26 @@ class MeshWorld:
         occupied = self._slice(grid, step_m, top_m)
         return replace(grid, free=floor & ~occupied, occupied=occupied)
 
+    def depth(self, camera: Camera, world_from_camera: np.ndarray) -> np.ndarray:
+        """(B, H, W): a render's depth, for less work."""
+        depth_m = np.nan_to_num(self._cast(camera, world_from_camera)[1]["t_hit"], posinf=0.0)
+        return depth_m.reshape(-1, camera.height, camera.width)
+
     def render(self, camera: Camera, world_from_camera: np.ndarray) -> Views:
-        rays: np.ndarray = np.empty((len(world_from_camera), camera.height * camera.width, 6), np.float32)
-        rays[..., :3] = world_from_camera[:, None, :3, 3]
-        rays[..., 3:] = camera.rays().reshape(-1, 3) @ world_from_camera[:, :3, :3].astype(np.float32).swapaxes(1, 2)
-        rays = rays.reshape(-1, 6)
-        hits = {name: hit.numpy() for name, hit in self._caster.cast_rays(Tensor.from_numpy(rays)).items()}
+        rays, hits = self._cast(camera, world_from_camera)
         depth_m = np.nan_to_num(hits["t_hit"], posinf=0.0)
         where = hits["primitive_ids"], hits["primitive_uvs"], hits["primitive_normals"]
         paint = self.mesh.colours, self.mesh.uvs, self._textures, self.mesh.texels
         rgb = shade(rays, depth_m, *where, *paint, self._light, self._low, self._sky)
         shape = (len(world_from_camera), camera.height, camera.width)
         return Views(rgb.reshape(*shape, 3), depth_m.reshape(shape))
+
+    def _cast(self, camera: Camera, world_from_camera: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        rays: np.ndarray = np.empty((len(world_from_camera), camera.height * camera.width, 6), np.float32)
+        rays[..., :3] = world_from_camera[:, None, :3, 3]
+        rays[..., 3:] = camera.rays().reshape(-1, 3) @ world_from_camera[:, :3, :3].astype(np.float32).swapaxes(1, 2)
+        rays = rays.reshape(-1, 6)
+        return rays, {name: hit.numpy() for name, hit in self._caster.cast_rays(Tensor.from_numpy(rays)).items()}
 
     def _blocked(self, segments: np.ndarray) -> np.ndarray:
         return self._caster.test_occlusions(Tensor(segments.astype(np.float32)), tfar=1.0).numpy()

@@ -9,10 +9,14 @@ from scan_mapping.scene import Scene
 from scan_mapping.worlds.mesh import MeshWorld
 from scan_mapping.worlds.motion import sweep, touches
 from scan_mapping.worlds.world import World
+from vln_common.camera import Camera
 from vln_common.errors import InputError
+from vln_common.planar import moved_by
 from vln_common.robot import Robot, load_robot
 
 COMMAND_HOLD_S = 0.5
+DEPTH_CAMERA = Camera.centred(212, 120, 110.0)
+"""A D435i's depth field of view, which is wider than its colour's."""
 
 
 class Simulation:
@@ -43,7 +47,7 @@ class Simulation:
             raise InputError(f"The start {start!r} is not three numbers. Give 'x y yaw', or `auto`.") from None
         return cls(world, robot, pose)
 
-    def command(self, velocity: tuple[float, float, float], now_s: float) -> None:
+    def command(self, velocity: np.ndarray, now_s: float) -> None:
         """Forward, left and turning speed, cut to the robot's limits. Anything but finite numbers means stop."""
         self.advance(now_s)
         limit = np.array([self.robot.max_speed_m_s, self.robot.max_speed_m_s, self.robot.max_turn_rad_s])
@@ -52,10 +56,8 @@ class Simulation:
 
     def advance(self, now_s: float) -> None:
         before_s, self._now_s = self._now_s, now_s
-        forward, left, turn = self._command * max(0.0, min(now_s, self._commanded_s + COMMAND_HOLD_S) - before_s)
-        if forward or left or turn:
-            cos, sin = math.cos(turn / 2), math.sin(turn / 2)
-            move = np.array([[[cos * forward - sin * left, sin * forward + cos * left, turn]]])
-            (self.pose,), (touched,) = sweep(self.world.grid, self.robot, self.pose[None], move)
+        move = moved_by(self._command, max(0.0, min(now_s, self._commanded_s + COMMAND_HOLD_S) - before_s))
+        if move.any():
+            (self.pose,), (touched,) = sweep(self.world.grid, self.robot, self.pose[None], move[None, None])
             self.touching = bool(touched)
         self.velocity = self._command * (now_s < self._commanded_s + COMMAND_HOLD_S and not self.touching)

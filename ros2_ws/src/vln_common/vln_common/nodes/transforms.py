@@ -1,0 +1,34 @@
+"""TF in and out, through tf2_msgs alone."""
+
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import TransformStamped
+from rclpy.node import Node
+from std_msgs.msg import Header
+from tf2_msgs.msg import TFMessage
+
+from vln_common.frames import FrameTree
+from vln_common.nodes.topics import latched
+
+
+def listen_to_frames(node: Node, keep_s: float = 5.0) -> FrameTree:
+    tree = FrameTree(keep_s)
+    node.create_subscription(TFMessage, "/tf", lambda message: tree.add_message(message, False), 100)
+    node.create_subscription(TFMessage, "/tf_static", lambda message: tree.add_message(message, True), latched(100))
+    return tree
+
+
+class FramePublisher:
+    def __init__(self, node: Node, static: bool = False) -> None:
+        self._publisher = node.create_publisher(TFMessage, *(("/tf_static", latched()) if static else ("/tf", 100)))
+
+    def publish(self, stamp: Any, *edges: tuple[str, str, np.ndarray]) -> None:
+        """Each edge is a parent, a child, and x, y, z, qx, qy, qz, qw."""
+        message = TFMessage()
+        for parent, child, row in edges:
+            edge = TransformStamped(header=Header(stamp=stamp, frame_id=parent), child_frame_id=child)
+            at, q = edge.transform.translation, edge.transform.rotation
+            at.x, at.y, at.z, q.x, q.y, q.z, q.w = map(float, row)
+            message.transforms.append(edge)
+        self._publisher.publish(message)
