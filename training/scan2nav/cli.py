@@ -191,6 +191,20 @@ def scan(
     _summarise(as_json, frames=simulate_scan(MeshWorld(mesh, Robot()), output, seed))
 
 
+@app.command()
+def serve(
+    policy: Annotated[Path, typer.Argument(help="A run's folder, or its policy's.")],
+    host: Annotated[str, typer.Option(help="Any but loopback needs a token in SCAN2NAV_TOKEN.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8765,
+    cert: Annotated[Path | None, typer.Option(help="A certificate in PEM, to serve TLS.")] = None,
+    key: Annotated[Path | None, typer.Option(help="Its private key, unless the certificate's file holds it.")] = None,
+) -> None:
+    """Run a policy for robots that connect over WebSocket."""
+    from vln_policy.serving.command import serve
+
+    serve(policy, host, port, cert, key)
+
+
 def _open(folder: Path) -> "Run":
     from scan2nav.run import Run
 

@@ -2,7 +2,7 @@
 <package format="3">
   <name>vln_policy</name>
   <version>0.1.0</version>
-  <description>Runs a trained policy behind the FollowInstruction action.</description>
+  <description>Runs a trained policy behind the FollowInstruction action, and shields its velocities.</description>
   <maintainer email="maintainers@scan2nav.invalid">scan2nav maintainers</maintainer>
   <license>Apache-2.0</license>
 
@@ -10,6 +10,8 @@
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
+  <exec_depend>std_srvs</exec_depend>
   <exec_depend>vln_common</exec_depend>
   <exec_depend>vln_interfaces</exec_depend>
 

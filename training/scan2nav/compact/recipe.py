@@ -9,7 +9,7 @@ from scan2nav.compact.lessons import Lessons
 from scan2nav.compact.panoramas import render_panoramas, viewpoints
 from scan2nav.compact.sight import train_sight
 from scan2nav.episodes.episode import Episode
-from scan2nav.episodes.planner import Planner
+from scan2nav.episodes.planner import Planner, standing_poses
 from scan2nav.episodes.site import Site
 from scan2nav.prpt.cloning import clone
 from scan2nav.prpt.trainer import PrptSettings, post_train
@@ -48,7 +48,12 @@ def cloned_policy(twin: World, site: Site, recipe: Recipe) -> Policy:
         text_encoder={k: v for k, v in text.model.config.to_diff_dict().items() if not k.startswith("_")},
     )
     config = PolicyConfig(
-        robot=robot, backbone=backbone, places=site.aliases, history_rule=recipe.history, head=recipe.head
+        robot=robot,
+        backbone=backbone,
+        places=site.aliases,
+        approaches={name: standing_poses(goal) for name, goal in site.goals.items()},
+        history_rule=recipe.history,
+        head=recipe.head,
     )
     compact = Compact(backbone, robot, text)
     panoramas = render_panoramas(twin, robot, compact.optics, points)

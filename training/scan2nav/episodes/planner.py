@@ -1,6 +1,7 @@
 """The planner that teaches: from any pose, the next eight waypoints towards a goal."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numba import njit, prange
@@ -23,6 +24,20 @@ def approach(goal: Goal) -> np.ndarray:
     open_floor = drivable(goal.grid, goal.robot)
     near, further = (goal.within(distance_m) & open_floor for distance_m in (AIM_M, STOP_M - 0.08))
     return near if near.any() else further
+
+
+def standing_poses(goal: Goal) -> list[tuple[float, float, float]]:
+    """For each object that the robot can get near: x, y and yaw with room to turn, facing it."""
+    grid, poses = goal.grid, []
+    for outline in goal.outlines:
+        near = replace(goal, outlines=[outline]).within(STOP_M - 0.08) & drivable(grid, goal.robot)
+        if near.any():
+            spots = grid.centres[near]
+            room_m = grid.clearance_m[near].clip(max=goal.robot.turning_radius_m + 0.2)
+            spot = spots[(room_m - 0.1 * np.linalg.norm(spots - outline.mean(0), axis=1)).argmax()]
+            dx, dy = outline.mean(0) - spot
+            poses.append((round(float(spot[0]), 3), round(float(spot[1]), 3), round(math.atan2(dy, dx), 3)))
+    return poses
 
 
 class Planner:

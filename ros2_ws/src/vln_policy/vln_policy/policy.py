@@ -9,6 +9,7 @@ import torch
 
 from vln_common.plan import EXECUTED_WAYPOINTS, Plan
 from vln_common.planar import compose
+from vln_policy.card import Card
 from vln_policy.destinations import check_destination
 from vln_policy.history import History
 from vln_policy.models.config import PolicyConfig
@@ -33,6 +34,16 @@ class Policy:
         self.model = model
         self.config = model.config
         self._state: EpisodeState | None = None
+
+    @property
+    def card(self) -> Card:
+        return Card(**{name: getattr(self.config, name) for name in Card.model_fields})
+
+    def warm_up(self) -> None:
+        """The first step compiles kernels, which would outlast a plan."""
+        camera = self.config.robot.camera
+        state = EpisodeState.new(self.config, "stop")
+        self.step_many([state], np.zeros((1, camera.height, camera.width, 3), np.uint8), None)
 
     def reset(self, instruction: str) -> None:
         """Begin an episode. Raises `UnknownPlace`, and the last episode ends either way."""
@@ -67,7 +78,7 @@ class Policy:
     @torch.no_grad()
     def observe(self, states: list[EpisodeState], rgb: np.ndarray, odom: np.ndarray | None) -> list[Any]:
         """Add a frame to each episode, and give the model's inputs."""
-        self._check(rgb, odom)
+        self.check(rgb, odom)
         features = self.model.backbone.encode(rgb, [state.cache for state in states])
         inputs = []
         for i, state in enumerate(states):
@@ -77,7 +88,7 @@ class Policy:
             inputs.append(self.model.backbone.prepare(self.model.prompt(state.instruction, frames), state.cache))
         return inputs
 
-    def _check(self, rgb: np.ndarray, odom: np.ndarray | None) -> None:
+    def check(self, rgb: np.ndarray, odom: np.ndarray | None) -> None:
         camera = self.config.robot.camera
         if rgb.dtype != np.uint8 or rgb.ndim != 4 or rgb.shape[3] != 3 or not rgb.size:
             raise ValueError(f"A frame must be (H, W, 3) uint8, not {rgb.shape[1:]} {rgb.dtype}.")

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from vln_common.files import Settings, Versioned
-from vln_common.robot import Robot
+from vln_common.files import Settings
+from vln_policy.card import Card
 from vln_policy.history import Rule
 
 Head = Literal["modes", "regression"]
@@ -24,12 +24,9 @@ class CompactConfig(Settings):
     view_channels: int = 32
 
 
-class PolicyConfig(Versioned):
+class PolicyConfig(Card):
     method: Literal["realnav"] = "realnav"
-    robot: Robot
     backbone: CompactConfig
-    places: dict[str, list[str]] = Field(default_factory=dict)
-    """Names with their aliases. Where there are any, other destinations are refused."""
     prompt: str = "{instruction}"
     history_rule: Rule = "streaming"
     history_frames: int = Field(default=18, ge=1)

@@ -1,90 +1,157 @@
-"""The policy node: camera and odometry in, `cmd_vel` out, behind the FollowInstruction action."""
+"""The policy node: camera and odometry in, velocities for the shield out, behind the FollowInstruction action."""
 
-import signal
-import sys
-import threading
-import time
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
-import rclpy
-from geometry_msgs.msg import Twist
+from geometry_msgs.msg import PoseStamped, Twist
 from nav_msgs.msg import Odometry
-from rclpy.action import ActionServer, CancelResponse
+from nav_msgs.msg import Path as PathMessage
+from pydantic import Field, model_validator
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.executors import SingleThreadedExecutor
-from rclpy.node import Node
-from rclpy.qos import qos_profile_sensor_data
-from rclpy.signals import SignalHandlerOptions
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.task import Future
-from sensor_msgs.msg import Image
+from std_msgs.msg import Header
 from vln_interfaces.action import FollowInstruction
+from vln_interfaces.msg import Heartbeat, Status
 
 import vln_policy
 from vln_common.errors import InputError
-from vln_common.messages import pose_from_message, stamp_s
-from vln_policy.control.driver import Driver
-from vln_policy.control.mission import Ending, pursue
+from vln_common.files import Settings
+from vln_common.freshness import Reason
+from vln_common.messages import fill_pose, state_from_message
+from vln_common.nodes.running import now_s, read_parameters, run, times
+from vln_common.nodes.topics import COLOUR, Listener, listen_to_camera, velocity_message
+from vln_policy.control.follower import Follower, Tracker
+from vln_policy.control.mission import Mission
+from vln_policy.control.nav2 import Commander, Nav2Tracker, PlacePilot
+from vln_policy.control.pilot import Pilot, PolicyPilot, Steppable
+from vln_policy.control.senses import Senses
+from vln_policy.serving.client import RemotePolicy
 
 CONTROL_HZ = 20.0
+SUCCESS = TransitionCallbackReturn.SUCCESS
 
 
-class PolicyNode(Node):
-    """Callbacks share one thread, and never wait. Inference runs on a thread of the goal's own."""
+class Parameters(Settings):
+    policy: str = ""
+    ca_file: str = ""
+    mode: Literal["direct", "shadow", "nav2_path", "nav2_goal"] = "direct"
+    image_topic: str = COLOUR
+    time_limit_s: float = Field(default=300.0, gt=0)
+    plan_life_s: float = Field(default=2.0, gt=0, le=10)
+    autostart: bool = True
+    odom_frame: str = "odom"
+    base_frame: str = "base_link"
+    map_frame: str = "map"
+
+    @model_validator(mode="after")
+    def _has_a_policy(self) -> "Parameters":
+        if not self.policy:
+            raise ValueError("set `policy` to a run's folder or a server's ws:// address")
+        return self
+
+
+class PolicyNode(LifecycleNode):
+    """Callbacks share one thread, and never wait."""
 
     def __init__(self) -> None:
         super().__init__("policy")
-        path = self.declare_parameter("policy", "").value
-        self._time_limit_s = self.declare_parameter("time_limit_s", 300).value
-        if not path:
-            raise InputError("Set the parameter `policy` to a run's folder.")
-        self._policy = vln_policy.load(path)
-        self._warm_up()
-        self._driver = Driver(self._policy.config.robot)
-        self._newest: Any = None
-        self._thinking = threading.Lock()
-        self._driving = False
-        self.closing = threading.Event()
-        self._velocity = self.create_publisher(Twist, "cmd_vel", 1)
-        self.create_subscription(Image, "camera/camera/color/image_raw", self._on_frame, 1)
-        self.create_subscription(Odometry, "odom", self._on_odometry, qos_profile_sensor_data)
+        self._set = read_parameters(self, Parameters)
+        self._senses, self._thinker = Senses(), ThreadPoolExecutor(1)
+        self._policy: Steppable | None = None
+        self._commander: Commander | None = None
+        self._running: tuple[Any, Mission, Future] | None = None
+        self._active, self._moving, self._profile, self._problem, self._reported = False, False, "", "", 0
+        self._velocity = self.create_publisher(Twist, "cmd_vel_unshielded", 1) if self._set.mode == "direct" else None
+        self._heartbeat = self.create_publisher(Heartbeat, "policy/heartbeat", 1)
+        self._path = self.create_publisher(PathMessage, "policy/path", 1)
+        if self._set.mode == "nav2_goal":
+            from vln_common.nodes.transforms import listen_to_frames
+
+            self._frames = listen_to_frames(self)
+        else:
+            listen_to_camera(self, self._set.image_topic, self._senses.on_frame)
+        Listener(self, "odom", (Odometry,), self._on_odometry)
+        self.create_subscription(Status, "shield/status", lambda m: self._on_status(self._senses.on_shield, m), 1)
+        self.create_subscription(Status, "base/status", lambda m: self._on_status(self._senses.on_base, m), 10)
         self.create_timer(1 / CONTROL_HZ, self._control)
+        if self._set.autostart:
+            if self.trigger_configure() != SUCCESS:
+                raise InputError(self._problem or "The policy could not be loaded.")
+            self.trigger_activate()
         self._server = ActionServer(
             self,
             FollowInstruction,
             "follow_instruction",
             self._execute,
+            goal_callback=lambda _: GoalResponse.ACCEPT if self._active else GoalResponse.REJECT,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
             callback_group=ReentrantCallbackGroup(),
         )
-        self.get_logger().info(f"Ready. Places: {', '.join(self._policy.config.places)}")
 
-    def _warm_up(self) -> None:
-        """The first step compiles kernels, which would outlast a goal's time-outs."""
-        config = self._policy.config
-        self._policy.reset(next(iter(config.places), "stop"))
-        self._policy.step(np.zeros((config.robot.camera.height, config.robot.camera.width, 3), np.uint8))
+    def on_configure(self, _: Any) -> Any:
+        try:
+            if self._set.mode.startswith("nav2") and not self._commander:
+                from nav2_simple_commander.robot_navigator import BasicNavigator
 
-    def _on_frame(self, image: Image) -> None:
-        self._driver.on_frame(stamp_s(image.header), image, time.monotonic())
+                self._commander = Commander(BasicNavigator("policy_navigator", self.get_namespace()))
+            if self._set.policy.startswith(("ws://", "wss://")):
+                ca_file = Path(self._set.ca_file).expanduser() if self._set.ca_file else None
+                self._policy = RemotePolicy(self._set.policy, self._set.plan_life_s, ca_file)
+            else:
+                self._policy = local = vln_policy.load(self._set.policy)
+                local.warm_up()
+        except Exception as error:  # The lifecycle would swallow it without a word.
+            self._problem = str(error) if isinstance(error, InputError) else repr(error)
+            self.get_logger().error(self._problem)
+            return TransitionCallbackReturn.FAILURE
+        self._profile = self._policy.card.robot.model_dump_json()
+        return SUCCESS
+
+    def on_activate(self, _: Any) -> Any:
+        assert self._policy
+        self._active = True
+        self.get_logger().info(f"Ready, in {self._set.mode} mode. Places: {', '.join(self._policy.card.places)}")
+        return SUCCESS
+
+    def on_deactivate(self, _: Any = None) -> Any:
+        self._active = False
+        self._end(Reason("CANCELED", "The policy node is stopping."))
+        return SUCCESS
+
+    def on_cleanup(self, _: Any) -> Any:
+        self._policy, self._profile = None, ""
+        return SUCCESS
+
+    on_shutdown = on_error = on_deactivate
+
+    def close(self) -> None:
+        self.on_deactivate()
+        if self._commander:
+            self._commander.close()
+        if isinstance(self._policy, RemotePolicy):
+            self._policy.close()
 
     def _on_odometry(self, odometry: Odometry) -> None:
-        self._driver.on_odometry(stamp_s(odometry.header), pose_from_message(odometry.pose.pose), time.monotonic())
+        self._senses.track.add(state_from_message(odometry.pose.pose), times(self, odometry))
 
-    def _control(self) -> None:
-        velocity = None if self.closing.is_set() else self._driver.velocity(time.monotonic())
-        if velocity is not None or self._driving:  # One zero follows the last command; after it, others may drive.
-            twist = Twist()
-            twist.linear.x, twist.angular.z = velocity or (0.0, 0.0)
-            self._velocity.publish(twist)
-        self._driving = velocity is not None
+    def _on_status(self, hear: Any, status: Status) -> None:
+        hear(Reason(status.fault, status.message) if status.fault else None, times(self, status))
+        if self._running and status.fault not in ("", "BLOCKED"):  # It may be over before the next tick.
+            self._control()
 
     async def _execute(self, goal: Any) -> Any:
-        self._newest = goal
-        ended = Future(executor=self.executor)
-        threading.Thread(target=self._pursue, args=(goal, ended), daemon=True).start()
-        ending = await ended
-        self._control()
+        self._end(Reason("PREEMPTED", "A newer goal took over."))
+        ending = Reason("CANCELED", "The policy node is stopping.")
+        if self._active:
+            pilot, drives = self._pilot(goal.request.instruction), self._set.mode != "shadow"
+            mission = Mission(pilot, self._senses, drives, self._set.time_limit_s, now_s(self))
+            ended = Future(executor=self.executor)
+            self._running, self._reported = (goal, mission, ended), 0
+            ending = await ended
         if ending.code == "NONE":
             goal.succeed()
         elif goal.is_cancel_requested:
@@ -92,42 +159,72 @@ class PolicyNode(Node):
         else:
             goal.abort()
         self.get_logger().info(f"{goal.request.instruction[:100]!r}: {ending.message or 'arrived'}")
-        code = getattr(FollowInstruction.Result, ending.code)
+        code = getattr(FollowInstruction.Result, ending.code, FollowInstruction.Result.BASE_FAULT)
         return FollowInstruction.Result(error_code=code, error_msg=ending.message)
 
-    def _pursue(self, goal: Any, ended: Future) -> None:
-        def interruption() -> Ending | None:
-            if goal.is_cancel_requested or self.closing.is_set():
-                return Ending("CANCELED", "Canceled.")
-            return None if goal is self._newest else Ending("PREEMPTED", "A newer goal took over.")
+    def _pilot(self, instruction: str) -> Pilot:
+        assert self._policy
+        card = self._policy.card
+        tracker: Tracker | None = None
+        if self._commander and self._set.mode == "nav2_goal":
+            return PlacePilot(card, instruction, self._commander, self._locate, self._map_pose)
+        if self._set.mode != "shadow":
+            tracker = Nav2Tracker(self._commander, self._path_message) if self._commander else Follower(card.robot)
+        return PolicyPilot(self._policy, self._thinker, tracker, instruction, self._set.plan_life_s)
 
-        def report(decisions: int, distance_m: float) -> None:
-            goal.publish_feedback(FollowInstruction.Feedback(decisions=decisions, distance_traveled_m=distance_m))
+    def _end(self, reason: Reason) -> None:
+        if self._running:
+            self._running[1].end(reason)
+            self._control()
 
-        ending = Ending("POLICY_FAILED", "The policy crashed; see the node's log.")
-        try:
-            with self._thinking:
-                text = goal.request.instruction
-                ending = pursue(self._policy, self._driver, text, self._time_limit_s, interruption, report)
-        finally:
-            ended.set_result(ending)
+    def _control(self) -> None:
+        velocity, driving = None, False
+        if self._running:
+            goal, mission, ended = self._running
+            if goal.is_cancel_requested:
+                mission.end(Reason("CANCELED", "Canceled."))
+            mission.tick(now_s(self))
+            velocity, driving = mission.velocity, mission.driving
+            if mission.ending:
+                self._running = None
+                self._path.publish(self._path_message(np.zeros((0, 3))))
+                ended.set_result(mission.ending)
+            elif mission.pilot.decisions != self._reported:
+                self._report(goal, mission)
+        if self._velocity and (velocity is not None or self._moving):  # One zero follows the last command.
+            self._velocity.publish(velocity_message(np.zeros(3) if velocity is None else velocity))
+        self._moving = velocity is not None
+        if self._profile:
+            self._heartbeat.publish(Heartbeat(header=self._header(""), driving=driving, robot=self._profile))
+
+    def _report(self, goal: Any, mission: Mission) -> None:
+        self._reported = mission.pilot.decisions
+        feedback = FollowInstruction.Feedback(decisions=self._reported, distance_traveled_m=mission.distance_m)
+        goal.publish_feedback(feedback)
+        if (path := getattr(mission.pilot, "path", None)) is not None and self._path.get_subscription_count():
+            self._path.publish(self._path_message(path))
+
+    def _locate(self) -> np.ndarray | None:
+        stamp_s = self.get_clock().now().nanoseconds * 1e-9
+        pose = self._frames.lookup(self._set.map_frame, self._set.base_frame, stamp_s, 5.0)
+        return None if pose is None else pose[:2, 3]
+
+    def _header(self, frame: str) -> Header:
+        return Header(stamp=self.get_clock().now().to_msg(), frame_id=frame)
+
+    def _map_pose(self, pose: np.ndarray) -> PoseStamped:
+        return _stamped(self._header(self._set.map_frame), pose)
+
+    def _path_message(self, path: np.ndarray) -> PathMessage:
+        header = self._header(self._set.odom_frame)
+        return PathMessage(header=header, poses=[_stamped(header, pose) for pose in path])
+
+
+def _stamped(header: Header, pose: np.ndarray) -> PoseStamped:
+    message = PoseStamped(header=header)
+    fill_pose(message.pose, pose)
+    return message
 
 
 def main() -> None:
-    # rclpy's own handlers would shut the context down before the last zero velocity could be sent.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    try:
-        node = PolicyNode()
-    except InputError as error:
-        print(f"policy: {error}", file=sys.stderr)
-        sys.exit(2)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: node.closing.set())
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
-    while not node.closing.is_set():
-        executor.spin_once(timeout_sec=0.05)
-    deadline_s = time.monotonic() + 0.5
-    while time.monotonic() < deadline_s:
-        executor.spin_once(timeout_sec=0.05)
-    rclpy.shutdown()
+    run(PolicyNode)

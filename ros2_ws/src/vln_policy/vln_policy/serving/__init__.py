@@ -1,0 +1,1 @@
+"""A policy on another machine, over WebSocket. The client needs no torch."""
