@@ -3,6 +3,7 @@ project(scan2nav_bringup NONE)
 
 find_package(ament_cmake REQUIRED)
 
-install(FILES sim.launch.xml DESTINATION share/${PROJECT_NAME}/launch)
+install(DIRECTORY ./ DESTINATION share/${PROJECT_NAME}/launch FILES_MATCHING PATTERN "*.launch.xml" PATTERN config EXCLUDE)
+install(DIRECTORY config DESTINATION share/${PROJECT_NAME})
 
 ament_package()

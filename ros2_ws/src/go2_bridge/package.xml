@@ -2,10 +2,16 @@
 <package format="3">
   <name>go2_bridge</name>
   <version>0.1.0</version>
-  <description>The package for the Unitree Go2 and camera nodes. It has none yet.</description>
+  <description>Drives a Unitree Go2 from cmd_vel, and publishes its cameras.</description>
   <maintainer email="maintainers@scan2nav.invalid">scan2nav maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
+  <exec_depend>std_srvs</exec_depend>
   <exec_depend>vln_common</exec_depend>
 
   <export>

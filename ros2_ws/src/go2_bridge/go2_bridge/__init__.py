@@ -1,1 +1,1 @@
-"""The home of the nodes that talk to a Unitree Go2 and its camera. It has none yet."""
+"""The Unitree Go2 and its cameras."""

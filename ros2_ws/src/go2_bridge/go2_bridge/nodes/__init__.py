@@ -1,0 +1,1 @@
+"""ROS nodes. Each only wires topics to a plain class."""
