@@ -17,7 +17,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 bench: .venv-ros/.ready
-	@test -f "benchmarks/$(NAME).py" || { echo "Give NAME=adapt, NAME=prpt or NAME=speed." >&2; exit 2; }
+	@test -f "benchmarks/$(NAME).py" || { echo "Give NAME=adapt, prpt, robot, scans or speed." >&2; exit 2; }
 	PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH} $(BIN)/python -m benchmarks.$(NAME) $(ARGS)
 
 setup: .venv/.ready

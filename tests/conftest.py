@@ -1,5 +1,6 @@
 import pytest
 from helpers import summary
+from ros_workspace import PYTHON, Workspace
 
 from scan2nav.houses import generate_house
 from scan_mapping.worlds.mesh import MeshWorld
@@ -20,3 +21,10 @@ def house(tmp_path_factory):
     path = tmp_path_factory.mktemp("house") / "house.glb"
     generate_house(path, 3, rooms=2)
     return MeshWorld(path, Robot())
+
+
+@pytest.fixture(scope="session")
+def workspace(tmp_path_factory):
+    if not PYTHON.exists():
+        pytest.skip("needs the ROS environment that `make test` sets up")
+    return Workspace(tmp_path_factory.mktemp("ros"))

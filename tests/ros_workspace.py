@@ -1,13 +1,13 @@
 """Build the ROS packages with colcon, and start a launch file's nodes as separate processes, on loopback only."""
 
-import json
 import os
-import re
 import signal
 import subprocess
 from contextlib import contextmanager
+from multiprocessing import Pipe
 from pathlib import Path
-from xml.etree import ElementTree
+
+from ros_launch import read_launch
 
 ROOT = Path(__file__).parents[1]
 VENV = ROOT / ".venv-ros"
@@ -30,7 +30,10 @@ class Workspace:
         }
         if "ROS_DISTRO" not in os.environ:
             self.env |= {"AMENT_PREFIX_PATH": str(VENV), "CMAKE_PREFIX_PATH": str(VENV)}
-        self.colcon(ROOT, "build", "--build-base", folder / "build", "--install-base", self.install)
+        sources = [ROOT] if "ROS_DISTRO" in os.environ else [ROOT, ROOT / "tests/stand_in/tf2_msgs"]
+        self.colcon(
+            ROOT, "build", "--base-paths", *sources, "--build-base", folder / "build", "--install-base", self.install
+        )
         sourced = ["bash", "-c", 'source "$0" && env -0', self.install / "setup.bash"]
         lines = subprocess.check_output(sourced, env=self.env, text=True).split("\0")
         self.env = dict(line.split("=", 1) for line in lines if line)
@@ -41,36 +44,84 @@ class Workspace:
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
+    def nodes(self, launch_file, **arguments):
+        path = self.install / "scan2nav_bringup/share/scan2nav_bringup/launch" / launch_file
+        return read_launch(path, arguments, self.env)
+
+    def command(self, package, executable, *arguments):
+        return [str(self.install / package / "lib" / package / executable), *map(str, arguments)]
+
+    def run(self, package, executable, *arguments):
+        """As `ros2 run` would, to its end."""
+        command = self.command(package, executable, *arguments)
+        return subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True, timeout=200)
+
     @contextmanager
-    def launch(self, name, **arguments):
-        """What `ros2 launch` would start, which is not on PyPI. Gives the processes by executable."""
-        root = ElementTree.parse(self.install / "scan2nav_bringup/share/scan2nav_bringup/launch" / name).getroot()
-
-        def value(text):
-            return re.sub(r"\$\(var (\w+)\)", lambda found: str(arguments[found[1]]), text)
-
-        for argument in root.iter("arg"):
-            if argument.get("name") not in arguments:
-                arguments[argument.get("name")] = value(argument.get("default"))
-        processes = {}
+    def processes(self):
+        started = Processes(self)
         try:
-            for node in root.iter("node"):
-                command = [self.install / node.get("pkg") / "lib" / node.get("pkg") / node.get("exec"), "--ros-args"]
-                command += ["-r", f"__ns:=/{value(node.get('namespace'))}"]
-                for parameter in node.iter("param"):
-                    command += ["-p", f"{parameter.get('name')}:={json.dumps(value(parameter.get('value')))}"]
-                processes[node.get("exec")] = subprocess.Popen(command, env=self.env, cwd=self.folder)
-            yield processes
+            yield started
         finally:
-            for process in processes.values():
-                process.send_signal(signal.SIGINT)
-            for process in processes.values():
-                try:
-                    process.wait(15)
-                except subprocess.TimeoutExpired:
-                    process.kill()
+            started.stop()
 
-    def goal(self, instruction, then="wait", pid=0):
-        """Send a goal from a third process, and give what it saw. See ros_client.py."""
-        command = [PYTHON, ROOT / "tests/ros_client.py", instruction, then, str(pid)]
-        return json.loads(subprocess.check_output(command, env=self.env, timeout=400).splitlines()[-1])
+    @contextmanager
+    def console(self, namespace="/"):
+        """Calls on it are those of ros_console.py."""
+        pipe, theirs = Pipe()
+        command = [PYTHON, ROOT / "tests/ros_console.py", str(theirs.fileno()), namespace]
+        with subprocess.Popen(command, env=self.env, pass_fds=[theirs.fileno()]) as process, pipe:
+            theirs.close()
+            try:
+                yield Console(pipe)
+            finally:
+                process.kill()
+
+
+class Console:
+    def __init__(self, pipe):
+        self._pipe = pipe
+
+    def __getattr__(self, name):
+        def call(*arguments, **options):
+            self._pipe.send((name, arguments, options))
+            reply = self._pipe.recv()
+            if isinstance(reply, AssertionError):
+                raise reply
+            return reply
+
+        return call
+
+
+class Processes(dict):
+    """Running processes, by name."""
+
+    def __init__(self, workspace):
+        self.workspace, self.env, self._recipes = workspace, {}, {}
+
+    def start(self, name, command, env=(), **options):
+        self._recipes[name] = command, env, options
+        self.stop(name)
+        everything = self.workspace.env | self.env | dict(env)
+        self[name] = subprocess.Popen(command, env=everything, cwd=self.workspace.folder, **options)
+        return self[name]
+
+    def restart(self, name):
+        command, env, options = self._recipes[name]
+        return self.start(name, command, env, **options)
+
+    def launch(self, launch_file, **arguments):
+        for node in self.workspace.nodes(launch_file, **arguments):
+            self.start(
+                node.executable, self.workspace.command(node.package, node.executable, *node.arguments), node.env
+            )
+
+    def stop(self, *names):
+        stopping = [process for name, process in self.items() if name in names or not names]
+        for process in stopping:
+            process.send_signal(signal.SIGCONT)
+            process.send_signal(signal.SIGTERM)
+        for process in stopping:
+            try:
+                process.wait(15)
+            except subprocess.TimeoutExpired:
+                process.kill()

@@ -1,76 +1,176 @@
-import time
-from types import SimpleNamespace
+"""The policy node's logic, driving the stand-in's body on a made-up clock."""
+
+import itertools
+import tracemalloc
 
 import numpy as np
 import pytest
+from stand_in.courses import arc
+from stand_in.rig import Rig, scripted
 
-from vln_common.messages import image_fields
+from vln_common.camera import Camera
+from vln_common.freshness import Reason, Times
 from vln_common.plan import Plan
-from vln_common.planar import compose
-from vln_common.robot import Robot
-from vln_policy.control import driver as driver_module
-from vln_policy.control.driver import Driver
-from vln_policy.control.follower import follow
-from vln_policy.control.mission import pursue
+from vln_common.planar import compose, relative
 
-STEPS = np.arange(1, 9)[:, None]
-AHEAD = Plan(STEPS * np.array([0.125, 0, 0]), stop=False)
+STOP = Plan(np.zeros((8, 3)), stop=True)
 
 
-@pytest.mark.parametrize("step", [(0.125, 0, 0), (0.12, 0.015, 0.25), (0, 0, -0.26)])
-def test_the_follower_ends_a_plan_at_its_last_waypoint_within_the_limits(step):
-    path = [np.array([2.0, -1.0, 3.0])]
-    for _ in range(8):
-        path.append(compose(path[-1], np.array(step)))
-    pose = path[0]
-    for _ in range(200):
-        speed, turn = follow(np.array(path), pose, Robot())
-        assert 0 <= speed <= 0.3 + 1e-9 and abs(turn) <= 0.5 + 1e-9
-        pose = compose(pose, np.array([speed, 0, turn]) * 0.05)
-    np.testing.assert_allclose(pose, path[-1], atol=0.04)
+def under_way(**options):
+    rig = Rig(scripted(lambda odom: arc(0)), **options)
+    assert rig.run(2.0) is None and rig.sent[-1][0] == pytest.approx(0.3)
+    return rig
 
 
-def driving():
-    driver = Driver(Robot())
-    driver.on_odometry(100.0, np.zeros(3), 0.0)
-    driver.on_frame(100.0, "frame", 0.0)
-    driver.on_odometry(100.3, np.array([0, 0, 0.4]), 0.0)
-    driver.follow(AHEAD, driver.take_observation(0.0))
-    return driver
+@pytest.mark.parametrize(("ahead", "turn"), [(0.125, 0), (0.11, 0.2), (0.11, -0.2), (0, 0.26), (0, -0.26)])
+def test_left_is_left_and_motion_is_smooth_within_the_limits(ahead, turn):
+    rig = Rig(scripted(lambda odom: arc(turn, ahead)))
+    rig.run(3.0)
+    sent = np.array(rig.sent)
+    assert np.sign(rig.body.pose[2].round(1)) == np.sign(turn) and (rig.body.pose[0] > 0.3) == (ahead > 0)
+    assert np.sign(rig.body.pose[1].round(1)) == np.sign(turn * ahead)
+    assert (sent[:, 0] >= 0).all() and (np.abs(sent) <= (0.3001, 0, 0.5001)).all()
+    assert (np.abs(np.diff(sent[4:], axis=0)) <= (0.041, 0, 0.101)).all()
 
 
-def test_a_plan_is_anchored_where_its_frame_was_taken():
-    assert driving().velocity(0.1)[1] < 0  # The robot has turned left since, so it must turn back.
+def test_a_slow_policy_is_followed_from_where_its_frame_was_taken_without_halting():
+    """Its plans lead along one fixed circle, which a plan anchored on arrival would leave."""
+    circle = []
+
+    def step(odom):
+        circle.append(odom) if not circle else None
+        x, y, _ = relative(circle[0], odom)
+        angles = np.arctan2(x, 1 - y) + 0.125 * np.arange(1, 9)
+        return relative(odom, compose(circle[0], np.stack([np.sin(angles), 1 - np.cos(angles), angles], 1)))
+
+    rig = Rig(scripted(step), delay_s=0.5)
+    assert rig.run(15.0) is None
+    assert np.abs(np.linalg.norm(np.array(rig.path)[:, :2] - (0, 1), axis=1) - 1).max() < 0.15
+    assert np.array(rig.sent)[40:, 0].min() > 0.2
 
 
-@pytest.mark.parametrize("lost", ["camera", "odometry", None])
-def test_a_stale_input_or_plan_stops_the_robot(lost):
-    driver = driving()
-    for now_s in np.arange(0.1, 2.5, 0.1):
-        driver.on_frame(100.0 if lost == "camera" else 100 + now_s, "frame", now_s)
-        driver.on_odometry(100 + now_s, np.full(3, np.nan if lost == "odometry" else 0.0), now_s)
-        assert (driver.velocity(now_s - 0.01) == (0, 0)) == (now_s > (0.55 if lost else 1.05))
-    assert driver.lost_input(now_s, since_s=0.0) == lost
+@pytest.mark.parametrize("action", [(0.25, 0, 0), (0, 0, np.radians(15)), (0, 0, -np.radians(30))])
+def test_a_discrete_action_is_closed_on_odometry_at_the_size_that_the_policy_gives(action):
+    asked = []
+
+    def step(odom):
+        asked.append(odom)
+        return Plan(np.array([action]), stop=False, discrete=True) if len(asked) <= 4 else STOP
+
+    assert Rig(scripted(step)).run() == "NONE"
+    for before, after in itertools.pairwise(asked):
+        np.testing.assert_allclose(relative(before, after), action, atol=0.03)
 
 
 @pytest.mark.parametrize(
-    ("plans", "frames", "code"),
-    [
-        ([AHEAD, Plan(np.zeros((8, 3)), stop=True)], True, "NONE"),
-        ([AHEAD, Plan(np.full((8, 3), np.nan), stop=False)], True, "POLICY_FAILED"),
-        ([AHEAD], True, "TIMEOUT"),
-        ([AHEAD], False, "NO_CAMERA"),
-    ],
+    ("lost", "code"),
+    [("camera", "NO_CAMERA"), ("change", "NO_CAMERA"), ("odometry", "NO_ODOMETRY"), ("shield", "NO_SHIELD")],
 )
-def test_however_a_goal_ends_the_plan_is_dropped(monkeypatch, plans, frames, code):
-    monkeypatch.setattr(driver_module, "ABORT_S", 0.1 if code == "NO_CAMERA" else 60)
-    driver, script = Driver(Robot()), iter(plans)
-    policy = SimpleNamespace(reset=lambda text: None, step=lambda rgb, odom: next(script, AHEAD))
+def test_a_brief_dropout_pauses_and_a_longer_one_ends_the_goal_for_good(lost, code):
+    rig = under_way()
+    rig.lost.add(lost)
+    assert rig.run(0.5) is None and not rig.sent[-1].any()
+    rig.lost.clear()
+    assert rig.run(3.0) is None and rig.sent[-1].any()
+    rig.lost.add(lost)
+    assert rig.run(1.3) == code
+    rig.lost.clear()
+    rig.settle()
+    assert not np.any(rig.sent[-30:]) and rig.shield.step(rig.now_s)[0] is None
 
-    def sense():
-        now_s = time.monotonic()
-        driver.on_odometry(now_s, np.zeros(3), now_s)
-        driver.on_frame(now_s if frames else 0.0, SimpleNamespace(**image_fields(np.ones((2, 2, 3), np.uint8))), now_s)
 
-    assert pursue(policy, driver, "go", 0.1 if code == "TIMEOUT" else 60, sense, lambda *_: None).code == code
-    assert driver.velocity(time.monotonic()) is None
+def test_an_input_that_keeps_dropping_out_ends_the_goal():
+    rig = under_way()
+    for _ in range(10):
+        rig.lost = {"camera"}
+        rig.run(0.6)
+        rig.lost = set()
+        rig.run(0.2)
+    assert rig.mission.ending.code == "NO_CAMERA"
+
+
+def test_inputs_that_go_together_are_always_blamed_on_the_odometry():
+    rig = under_way()
+    rig.lost = {"camera"}
+    rig.run(0.15)
+    rig.lost = {"camera", "odometry", "shield"}
+    assert rig.run() == "NO_ODOMETRY"
+
+
+@pytest.mark.parametrize(("lag_s", "words"), [(2.0, "2.0 s behind"), (-0.6, "0.6 s ahead")])
+def test_skew_between_machines_is_named_and_nothing_moves(lag_s, words):
+    rig = Rig(scripted(lambda odom: arc(0)))
+    rig.lag_s = lag_s
+    assert rig.run() == "CLOCK_SKEW" and words in rig.mission.ending.message and not np.any(rig.sent)
+
+
+def test_a_hung_policy_stops_the_robot_as_its_plan_expires_and_its_late_reply_moves_nothing():
+    rig = under_way()
+    rig.lost.add("policy")
+    assert rig.run(2.2) == "POLICY_TIMEOUT"
+    rig.lost.clear()
+    rig.settle()
+    assert not np.any(rig.sent[-31:])
+
+
+def test_a_node_that_was_held_up_does_not_set_off_again():
+    rig = under_way()
+    rig.lost.add("node")
+    rig.run(1.5)
+    rig.lost.clear()
+    assert rig.run(1.0) == "POLICY_FAILED" and not np.any(rig.sent[-22:])
+
+
+def test_a_jump_in_odometry_ends_the_goal():
+    rig = under_way()
+    rig.body.odometry = np.zeros(3)
+    assert rig.run(0.1) == "NO_ODOMETRY"
+
+
+def test_the_base_ends_a_goal_at_once():
+    rig = under_way()
+    rig.senses.on_base(Reason("EMERGENCY_STOP"), Times(1.0, 0.0, rig.now_s))
+    assert rig.run(0.05) == "EMERGENCY_STOP"
+
+
+@pytest.mark.parametrize("waypoints", [np.full((8, 3), np.nan), arc(0, 50.0), np.add(arc(0), (0, 0, np.inf))])
+def test_an_absurd_plan_ends_the_goal(waypoints):
+    rig = Rig(scripted(lambda odom: waypoints))
+    assert rig.run() == "POLICY_FAILED" and not np.any(rig.sent)
+
+
+def test_spinning_oscillating_and_stalling_each_end_the_goal_by_name():
+    flips = itertools.count()
+    assert Rig(scripted(lambda odom: arc(0.26, 0))).run(40) == "SPINNING"
+    assert Rig(scripted(lambda odom: arc(0.26 * (-1) ** (next(flips) // 15), 0))).run(40) == "OSCILLATING"
+    assert Rig(scripted(lambda odom: arc(0, 0))).run(10) == "STALLED"
+
+
+def test_shadow_mode_plans_and_never_drives():
+    rig = Rig(scripted(lambda odom: arc(0.1)), drives=False)
+    rig.lost.add("shield")
+    assert rig.run(10) is None and rig.mission.pilot.decisions > 50 and len(rig.mission.pilot.path) == 9
+    assert not np.any(rig.sent) and not rig.mission.driving
+
+
+@pytest.mark.parametrize(("focal_px", "code"), [(300.0, "NONE"), (470.0, "NONE"), (620.0, "CAMERA_MISMATCH")])
+def test_a_wider_camera_is_resampled_and_a_narrower_one_refused(focal_px, code):
+    shapes = []
+    policy = scripted(None)
+    policy.step = lambda rgb, odom: shapes.append(rgb.shape) or STOP
+    rig = Rig(policy)
+    rig.camera = Camera.centred(640, 360, focal_px)
+    assert rig.run() == code
+    assert all(abs(width / height - 16 / 9) < 0.1 for height, width, _ in shapes) and len(shapes) == (code == "NONE")
+
+
+def test_memory_stays_flat_over_a_long_goal():
+    rig = under_way()
+    rig.path = rig.sent = rig.causes = type("Last", (list,), {"append": lambda s, x: s.__init__([x])})()
+    tracemalloc.start()
+    rig.run(27)
+    early = tracemalloc.get_traced_memory()[0]
+    assert rig.run(25) is None
+    growth = tracemalloc.get_traced_memory()[0] - early
+    tracemalloc.stop()
+    assert growth < 30_000

@@ -1,26 +1,38 @@
+"""The packages under colcon, the launch files, and the policy in the simulator."""
+
 import signal
+import subprocess
+import time
 
 import numpy as np
 import pytest
-from ros_workspace import PYTHON, ROOT, Workspace
+import yaml
+from ros_workspace import ROOT
+from stand_in.stage import STATUS, wait_for
 
 from scan2nav.adapt import site_of
 from scan2nav.episodes.episode import read_episodes
 from scan2nav.run import Run
+from vln_common.robot import Robot
 
-pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="needs the ROS environment that `make test` sets up")
 SUCCEEDED, CANCELED, ABORTED = 4, 5, 6
 PACKAGES = ["go2_bridge", "scan2nav_bringup", "scan_mapping", "vln_common", "vln_interfaces", "vln_policy"]
-
-
-@pytest.fixture(scope="module")
-def workspace(tmp_path_factory):
-    return Workspace(tmp_path_factory.mktemp("ros"))
+TWIST, ODOMETRY = "geometry_msgs/msg/Twist", "nav_msgs/msg/Odometry"
+DEACTIVATE, ACTIVATE = 4, 3
 
 
 @pytest.fixture(scope="module")
 def episode(demo):
     return min(read_episodes(Run(demo[0]).episodes["test"])[:10], key=lambda episode: len(episode.route))
+
+
+def position(console):
+    at = console.latest("odom", ODOMETRY)["pose"]["pose"]["position"]
+    return np.array([at["x"], at["y"]])
+
+
+def ready(console):
+    wait_for(lambda: (console.latest("shield/status", STATUS) or {}).get("fault") == "", 180)
 
 
 @pytest.mark.parametrize("where", [ROOT, ROOT / "ros2_ws"])
@@ -29,31 +41,81 @@ def test_colcon_finds_and_builds_every_package(workspace, where):
     assert all((workspace.install / name / "share" / name / "package.xml").exists() for name in PACKAGES)
 
 
-def test_a_goal_drives_the_robot_through_the_house_to_its_place(workspace, demo, episode):
+@pytest.mark.parametrize(("mode", "servers"), [("nav2_path", 2), ("nav2_goal", 7)])
+def test_nav2_drives_only_through_the_shield_with_the_profiles_footprint(workspace, mode, servers):
+    nodes = workspace.nodes("nav2.launch.xml", policy="run", mode=mode, namespace="rex")
+    theirs = [node for node in nodes if node.package.startswith("nav2")]
+    assert len(theirs) == servers and {"policy", "shield", "bridge"} < {node.executable for node in nodes}
+    for node in theirs:
+        moves = node.executable in ("controller_server", "behavior_server")
+        assert ("cmd_vel:=cmd_vel_unshielded" in node.arguments) == moves and "__ns:=/rex" in node.arguments
+    costmap = yaml.safe_load(theirs[0].files[0])["/**/local_costmap"]["ros__parameters"]
+    assert costmap["shield"]["map_topic"] == "/rex/shield/map"
+    assert np.ptp(yaml.safe_load(costmap["footprint"]), axis=0).tolist() == [Robot().length_m, Robot().width_m]
+
+
+def test_say_drives_the_robot_through_the_house_to_its_place(workspace, demo, episode):
     start = " ".join(map(str, episode.start))
-    with workspace.launch("sim.launch.xml", policy=demo[0], world=demo[0] / "house.glb", start=start) as nodes:
-        refused = workspace.goal("go to the garage")
-        assert (refused["code"], refused["status"], refused["commands"]) == ("UNKNOWN_PLACE", ABORTED, [])
-        assert episode.place in refused["message"]
-        assert refused["rgb_shape"] == [180, 320, 3] and refused["focal_px"] == 231 and 300 < refused["depth_mm"] < 9000
+    with workspace.processes() as nodes, workspace.console("sim") as console:
+        nodes.launch("sim.launch.xml", policy=demo[0], world=demo[0] / "house.glb", start=start)
+        for topic, kind in [("cmd_vel", TWIST), ("contact", "std_msgs/msg/Bool"), ("policy/path", "nav_msgs/msg/Path")]:
+            console.listen(topic, kind)
+        ready(console)
+        assert console.read_with_cv_bridge("camera/camera/color/image_raw").shape == (180, 320, 3)
+        refused = workspace.run("vln_policy", "say", "-n", "sim", "go to the garage")
+        assert refused.returncode == 1 and "UNKNOWN_PLACE" in refused.stderr and episode.place in refused.stderr
+        assert console.take("cmd_vel") == []
 
-        seen = workspace.goal(episode.instruction)
-        assert (seen["code"], seen["status"], seen["contact"], seen["at_rest"]) == ("NONE", SUCCEEDED, False, True)
-        assert site_of(Run(demo[0])).goals[episode.place].reached(np.array(seen["end"]))
-        assert np.linalg.norm(np.subtract(seen["end"], seen["start"])[:2]) > 1 and seen["feedback"] > 5
-        assert (np.abs(seen["commands"]).max(0) <= (0.3001, 0.5001)).all() and seen["commands"][-1] == [0, 0]
-    assert [node.returncode for node in nodes.values()] == [0, 0]
+        arrived = workspace.run("vln_policy", "say", "-n", "sim", *episode.instruction.split())
+        assert (arrived.returncode, arrived.stdout) == (0, "Arrived.\n"), arrived.stderr
+        assert site_of(Run(demo[0])).goals[episode.place].reached(position(console))
+        commands = np.array([(m["linear"]["x"], m["angular"]["z"]) for m in console.take("cmd_vel")])
+        assert (np.abs(commands).max(0) <= (0.3001, 0.5001)).all() and not commands[-1].any()
+        assert not any(m["data"] for m in console.take("contact"))
+        assert {len(m["poses"]) for m in console.take("policy/path")} == {0, 9}
+        assert {100, 0, -1} == set(console.latest("shield/map", "nav_msgs/msg/OccupancyGrid")["data"])
+        assert console.take("cmd_vel") == []
+    assert [node.returncode for node in nodes.values()] == [0, 0, 0]
 
 
-def test_every_disturbance_ends_the_goal_and_stops_the_robot_in_the_twin(workspace, demo, episode):
-    with workspace.launch("sim.launch.xml", policy=demo[0], start=" ".join(map(str, episode.start))) as nodes:
-        for then, node, code, status in [
-            ("cancel", "policy", "CANCELED", CANCELED),
-            ("replace", "policy", "PREEMPTED", ABORTED),
-            ("SIGSTOP", "simulator", "NO_CAMERA", ABORTED),
-            ("SIGINT", "policy", "CANCELED", ABORTED),
+def test_every_interruption_ends_the_goal_and_stops_the_robot_in_the_twin(workspace, demo, episode):
+    def change_state(number):
+        assert console.call("policy/change_state", "lifecycle_msgs/srv/ChangeState", transition={"id": number})[
+            "success"
+        ]
+
+    def moving():
+        console.take("cmd_vel")
+        wait_for(lambda: any(m["linear"]["x"] or m["angular"]["z"] for m in console.take("cmd_vel")))
+
+    with workspace.processes() as nodes, workspace.console("sim") as console:
+        nodes.launch("sim.launch.xml", policy=demo[0], start=" ".join(map(str, episode.start)))
+        console.listen("cmd_vel", TWIST)
+        for interrupt, code, status in [
+            (lambda goal: console.cancel(goal), "CANCELED", CANCELED),
+            (lambda _: console.send("go to the moon"), "PREEMPTED", ABORTED),
+            (lambda _: nodes["simulator"].send_signal(signal.SIGSTOP), "NO_ODOMETRY", ABORTED),
+            (lambda _: change_state(DEACTIVATE), "CANCELED", ABORTED),
         ]:
-            seen = workspace.goal(episode.instruction, then, nodes[node].pid)
+            ready(console)
+            goal = console.send(episode.instruction)
+            moving()
+            interrupt(goal)
+            result = console.result(goal)
             nodes["simulator"].send_signal(signal.SIGCONT)
-            assert (seen["code"], seen["status"], seen["commands"][-1], seen["at_rest"]) == (code, status, [0, 0], True)
-            assert seen["end"] != seen["start"]
+            assert (result["code"], result["status"]) == (code, status)
+            time.sleep(0.4)
+            last = console.take("cmd_vel")[-1]
+            assert last["linear"]["x"] == last["angular"]["z"] == 0
+        assert console.send(episode.instruction) is None
+        change_state(ACTIVATE)
+        command = workspace.command("vln_policy", "say", "-n", "sim", episode.instruction)
+        say = nodes.start("say", command, stderr=subprocess.PIPE, text=True)
+        moving()
+        say.send_signal(signal.SIGINT)
+        assert "CANCELED" in say.communicate(timeout=20)[1]
+
+
+def test_a_node_refuses_a_wrong_parameter_by_name(workspace):
+    result = workspace.run("vln_policy", "policy", "--ros-args", "-p", "policy:=x", "-p", "mode:=fast")
+    assert result.returncode == 2 and "mode" in result.stderr and "Traceback" not in result.stderr
