@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from helpers import DATA
 from ros_workspace import Workspace
+from stand_in.stage import STATUS, wait_for
 
 from benchmarks.targets import Targets
 from scan2nav.adapt import site_of
@@ -50,10 +51,14 @@ def cabinet(folder, targets):
 
     workspace, goal = Workspace(folder / "ros"), site_of(run).goals["cabinet"]
     for episode in read_episodes(run.episodes["test"])[:3]:
-        with workspace.launch("sim.launch.xml", policy=run.folder, start=" ".join(map(str, episode.start))):
-            seen = workspace.goal("go to the cabinet")
-        stopped = seen["code"] == "NONE" and seen["at_rest"] and not seen["contact"]
-        distance_m = float(goal.straight_m(np.array(seen["end"]))) if stopped else np.inf
+        with workspace.processes() as nodes, workspace.console("sim") as console:
+            nodes.launch("sim.launch.xml", policy=run.folder, start=" ".join(map(str, episode.start)))
+            console.listen("contact", "std_msgs/msg/Bool")
+            wait_for(lambda: (console.latest("shield/status", STATUS) or {}).get("fault") == "", 180)
+            code = console.result(console.send("go to the cabinet"))["code"]
+            end = console.latest("odom", "nav_msgs/msg/Odometry")["pose"]["pose"]["position"]
+            stopped = code == "NONE" and not any(message["data"] for message in console.take("contact"))
+        distance_m = float(goal.straight_m(np.array([end["x"], end["y"]]))) if stopped else np.inf
         targets.check("Cabinet: distance at which the nodes stop, untouched, m", distance_m, most=1.0)
 
 

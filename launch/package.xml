@@ -10,6 +10,7 @@
   <exec_depend>go2_bridge</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>launch_xml</exec_depend>
+  <exec_depend>ros2bag</exec_depend>
   <exec_depend>scan_mapping</exec_depend>
   <exec_depend>vln_policy</exec_depend>
 

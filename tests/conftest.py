@@ -1,6 +1,7 @@
 import pytest
 from helpers import summary
 from ros_workspace import PYTHON, Workspace
+from scans import Scan, circuit, room
 
 from scan2nav.houses import generate_house
 from scan_mapping.worlds.mesh import MeshWorld
@@ -28,3 +29,13 @@ def workspace(tmp_path_factory):
     if not PYTHON.exists():
         pytest.skip("needs the ROS environment that `make test` sets up")
     return Workspace(tmp_path_factory.mktemp("ros"))
+
+
+@pytest.fixture(scope="session")
+def parlour(tmp_path_factory):
+    return room(tmp_path_factory.mktemp("room") / "room.glb")
+
+
+@pytest.fixture(scope="session")
+def scan(parlour):
+    return Scan.of(parlour, circuit())

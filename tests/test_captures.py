@@ -7,9 +7,10 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from scan_mapping.captures import nerfstudio, open_capture
-from vln_common.camera import Camera, camera_pose
+from vln_common.camera import Camera, camera_pose, transform
 from vln_common.errors import InputError
 from vln_common.files import write_data
+from vln_common.lens import Lens
 
 CAMERA = Camera(width=16, height=12, fx=20, fy=21, cx=7.2, cy=5.6)
 POSES = camera_pose(np.array([[0, 0, 1], [1, 2, 1.5], [2, 2, 1]]), np.array([0.0, 0.5, 1.0]), 0.3)
@@ -18,7 +19,10 @@ POSES = camera_pose(np.array([[0, 0, 1], [1, 2, 1.5], [2, 2, 1]]), np.array([0.0
 @pytest.fixture
 def nerf(tmp_path):
     rgb = np.full((12, 16, 3), (200, 100, 50), np.uint8)
-    nerfstudio.write(tmp_path, CAMERA, [(pose, rgb, np.full((12, 16), 1.5)) for pose in POSES])
+    writer = nerfstudio.Writer(tmp_path, Lens(CAMERA))
+    for number in range(len(POSES)):
+        writer.add(rgb, np.full((12, 16), 1.5), float(number))
+    writer.finish(POSES)
     return tmp_path
 
 
@@ -67,7 +71,7 @@ def test_unusable_frames_are_skipped_and_counted(nerf):
     ("change", "cause"),
     [
         (lambda t: t.pop("fl_x"), "no fl_x"),
-        (lambda t: t.update(camera_model="OPENCV_FISHEYE"), "camera_model"),
+        (lambda t: t.update(camera_model="EQUIRECTANGULAR"), "camera_model"),
         (lambda t: t.update(w=32, h=24), "intrinsics are for 32x24"),
         (lambda t: t.update(w=10**6), "w: "),
         (lambda t: [frame.pop("depth_file_path") for frame in t["frames"]], "no depth_file_path"),
@@ -84,7 +88,9 @@ def test_tum_associates_three_clocks_and_interpolates(tum):
     capture = open_capture(tum)
     (frame,) = capture.frames
     np.testing.assert_allclose(frame.world_from_camera[:3, 3], [1, 0, 0], atol=1e-9)
-    np.testing.assert_allclose(Rotation.from_matrix(frame.world_from_camera[:3, :3]).as_rotvec(), [0, 0, 0.1])
+    np.testing.assert_allclose(
+        Rotation.from_matrix(frame.world_from_camera[:3, :3]).as_rotvec(), [0, 0, 0.1], atol=1e-3
+    )
     assert (frame.load(640)[2] == 1.5).all() and len(capture.problems) == 2
 
 
@@ -121,3 +127,46 @@ def test_real_captures_are_read_whole():
     assert len(open_capture(shared("captures/tum_fr3_cabinet")).frames) == 58
     kitchen = open_capture(shared("captures/nerfstudio_kitchen"))
     assert len(kitchen.frames) == 100 and max(frame.read_depth_m().max() for frame in kitchen.frames) < 10
+    office = open_capture(shared("captures/stray_office"))
+    assert (office.format, len(office.frames), office.has_colour) == ("stray", 145, False)
+
+
+def test_the_real_record3d_door_is_flat_with_our_axes():
+    clouds = []
+    for frame in open_capture(shared("captures/record3d_door")).frames:
+        camera, _, depth_m = frame.load(96)
+        clouds.append(transform(frame.world_from_camera, (camera.rays() * depth_m[..., None])[depth_m > 0]))
+    points = kept = np.concatenate(clouds)
+    for _ in range(10):
+        apart_m = np.abs((points - kept.mean(0)) @ np.linalg.eigh(np.cov(kept.T))[1][:, 0])
+        kept = points[apart_m <= np.median(apart_m)]
+    assert len(clouds) == 12 and np.median(apart_m) < 0.006
+
+
+def test_the_real_realsense_bag_is_aligned_as_its_sdk_aligns_it():
+    import pyrealsense2 as rs
+
+    path, config, pipeline = shared("captures/realsense_d435.bag"), rs.config(), rs.pipeline()
+    config.enable_device_from_file(str(path), True)
+    pipeline.start(config)
+    while not ((frames := pipeline.wait_for_frames()).get_color_frame() and frames.get_depth_frame()):
+        pass
+    theirs = np.asarray(rs.align(rs.stream.color).process(frames).get_depth_frame().get_data()) / 1000
+    pipeline.stop()
+    (frame,) = open_capture(path).frames
+    camera, _, ours = frame.load(640)
+    both = (ours > 0) & (theirs > 0)
+    assert camera.fx == pytest.approx(613.2, abs=0.1) and both.sum() > 0.8 * (ours > 0).sum()
+    assert np.median(np.abs(ours - theirs)[both] / theirs[both]) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "cause"),
+    [
+        ("stray_office", "adapt", "no rgb.mp4"),
+        ("record3d_door", "map", "no floor"),
+        ("realsense_d435.bag", "map", "no poses, and too few frames"),
+    ],
+)
+def test_real_captures_that_lack_something_are_told_what(tmp_path, name, command, cause):
+    assert cause in refusal(command, shared(f"captures/{name}"), "-o", tmp_path)

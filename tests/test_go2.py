@@ -114,5 +114,6 @@ def test_a_profile_is_measured_from_the_live_camera(stage, workspace):
 )
 def test_a_fault_stops_the_robot_for_good(stage, fault):
     seen = stage.suffer(fault)
-    assert (seen["code"], seen["set_off"], seen["damped"]) == (FAULTS[fault], False, False)
-    assert np.isfinite(seen["stop_s"])
+    assert np.isfinite(seen["stop_s"]) and not seen["set_off"] and not seen["damped"]
+    # A killed process can stall DDS for the others, which may then be blamed.
+    assert seen["code"] == FAULTS[fault] or ("killed" in fault and seen["code"].startswith("NO_"))

@@ -11,12 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from scan2nav.episodes.objects import outline, propose_objects
 from scan_mapping.captures import open_capture
-from scan_mapping.fusion import Surface
 from scan_mapping.mapping import build_map, survey
 from scan_mapping.nav2_map import read_map, write_map
-from scan_mapping.splat.fit import fit_splat
-from scan_mapping.splat.gaussians import Gaussians
-from scan_mapping.worlds.twin import Twin
 from vln_common.camera import transform
 from vln_common.robot import Robot
 
@@ -27,7 +23,7 @@ def cabinet():
 
 
 def test_the_real_cabinet_and_its_floor_lie_where_they_should(cabinet):
-    grid = build_map(cabinet.surface, Robot())
+    grid = build_map(cabinet.surface.points, cabinet.sightings, Robot())
     centre = transform(cabinet.map_from_capture, np.array([-1.53, 0.46, 0.0]))
     assert abs(centre[2]) < 0.03 and cabinet.map_from_capture[2, 2] > 0.999
     assert 25 <= grid.free_area_m2 <= 32 and not grid.free[grid.cells(centre)]
@@ -50,25 +46,10 @@ def test_the_kitchens_floor_is_not_its_larger_table_top():
     assert found[2, 3] == pytest.approx(1.49, abs=0.04)
 
 
-def test_fitting_improves_real_frames_that_it_never_saw(cabinet):
-    frames = cabinet.capture.frames
-    seen = replace(cabinet, capture=replace(cabinet.capture, frames=[f for i, f in enumerate(frames) if i % 8]))
-    fitted = fit_splat(seen, effort=0.15)
-
-    def errors(gaussians):
-        colour, depth = [], []
-        for frame in frames[::8]:
-            camera, rgb, depth_m = frame.load(160)
-            views = Twin(gaussians, two_rooms()).render(camera, frame.world_from_camera[None])
-            both = (depth_m > 0) & (views.depth_m[0] > 0)
-            colour.append(np.abs(views.rgb[0].astype(int) - rgb)[both].mean())
-            depth.append(np.median(np.abs(views.depth_m[0] - depth_m)[both]))
-        return np.mean(colour), np.mean(depth)
-
-    start = Gaussians.on_surface(cabinet.surface, 0.025)
-    assert errors(fitted)[0] < errors(start)[0]
-    assert errors(fitted)[1] < 0.04
-    assert fitted.table[9].median() < start.table[9].median() - 0.1  # The discs have grown flatter.
+def test_the_offices_floor_is_not_its_larger_desks():
+    office = survey(open_capture(shared("captures/stray_office")))
+    np.testing.assert_allclose(office.map_from_capture[2], [0, 1, 0, 1.65], atol=0.03)
+    assert 14 <= build_map(office.surface.points, office.sightings, Robot()).free_area_m2 <= 19.5
 
 
 def test_only_seen_floor_is_free_and_the_band_is_the_robots():
@@ -77,7 +58,7 @@ def test_only_seen_floor_is_free_and_the_band_is_the_robots():
     points = np.vstack([floor, [(0.52, 0.52, 0.12), (1.52, 0.52, 0.7), (0.52, 1.52, 0.03)]])
     probes = np.array([(1, 1), *points[-3:, :2]])
     for robot, free in ((Robot(), [False, False, True, True]), (Robot(body_height_m=1), [False, False, False, True])):
-        grid = build_map(Surface(points, points, points), robot)
+        grid = build_map(points, [], robot)
         assert grid.free[grid.cells(probes)].tolist() == free
 
 

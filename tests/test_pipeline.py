@@ -46,7 +46,7 @@ def test_a_policy_trained_on_the_scan_works_in_the_house(demo):
     assert found["relit"] >= 0.6 and found["shuffled"] <= 0.5 and found["true_names"] >= 0.4, found
     assert {"scene/splat.ply", "episodes/train.json.gz", "policy/model.safetensors"} <= modified(folder).keys()
     page = (folder / "report.html").read_text()
-    assert page.count("<svg") == 5 and "data:image/jpeg" in page and "simulated" in page
+    assert page.count("<svg") == 6 and "data:image/jpeg" in page and "simulated" in page
 
 
 def test_the_map_frees_nothing_that_the_house_blocks(demo):

@@ -121,7 +121,7 @@ def test_a_low_box_is_remembered_below_the_view_and_invalid_depth_clears_nothing
     assert bench.ask(0.3, 0, 0)[0] == 0
 
 
-def scan(ranges):
+def laser(ranges):
     header = SimpleNamespace(frame_id="laser")
     return SimpleNamespace(
         header=header, ranges=ranges, angle_min=-np.pi, angle_increment=np.pi / 180, range_min=0.1, range_max=12.0
@@ -152,9 +152,9 @@ def test_a_laser_guards_all_round_and_only_a_valid_beam_clears(frames):
         (np.where(behind < 1, np.nan, far), False),
         (far * np.inf, True),
     ]:
-        bench.shield.on_beams("scan", scan(ranges), frames, "base_link", bench.tick())
+        bench.shield.on_beams("scan", laser(ranges), frames, "base_link", bench.tick())
         assert (bench.ask(-0.3, 0, 0)[0] < 0) == backs and bench.ask(0.3, 0, 0)[0] == 0.3
-    bench.shield.on_beams("scan", scan(far), FrameTree(), "base_link", bench.tick(0.5))
+    bench.shield.on_beams("scan", laser(far), FrameTree(), "base_link", bench.tick(0.5))
     assert not bench.ask(0.3, 0, 0).any() and "TF does not join" in bench.shield.fault(bench.now_s).message
 
 

@@ -7,11 +7,12 @@ from scan2nav.episodes.site import Site
 from scan2nav.evaluation.reality import true_places
 from scan2nav.houses import generate_house
 from scan_mapping.nav2_map import read_map
+from scan_mapping.worlds.blocks import block_depth
 from scan_mapping.worlds.handheld import sense_depth
 from scan_mapping.worlds.mesh import MeshWorld
 from scan_mapping.worlds.motion import sweep, touches
 from scan_mapping.worlds.simulation import Simulation
-from vln_common.camera import camera_pose
+from vln_common.camera import Camera, camera_pose
 from vln_common.errors import InputError
 from vln_common.planar import compose
 from vln_common.robot import Robot
@@ -98,3 +99,9 @@ def test_the_simulation_limits_holds_and_drops_commands(house):
     assert simulation.touching and not touches(house.grid, ROBOT, simulation.pose[None])[0]
     with pytest.raises(InputError, match="not in free space"):
         Simulation.open(house.path, "", "0, 0, 0")
+
+
+def test_a_maps_own_depth_is_its_floor_and_its_blocked_cells():
+    camera, pose = Camera.centred(41, 41, 20.0), Robot().camera_poses(np.array([2.0, 1.0, 0.0]))
+    depth_m = block_depth(two_rooms(), camera, pose)
+    assert (depth_m[20, 20], depth_m[0, 20], depth_m[40, 20]) == pytest.approx((1.65, 1.65, 0.4), abs=0.012)

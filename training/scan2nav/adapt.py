@@ -9,14 +9,16 @@ from scan2nav.episodes.site import Site
 from scan2nav.episodes.wording import Split
 from scan2nav.reconstruct import Reconstruction
 from scan2nav.run import Run, digest
+from scan2nav.sources import Request
 from vln_common.progress import say
 from vln_policy.models.checkpoint import save_model
 
 EPISODES: dict[Split, int] = {"train": 300, "test": 100}
 
 
-def adapt(capture: Path, run: Run, robot: str | None, recipe: Recipe) -> None:
-    stages = Reconstruction(capture, run, robot)
+def adapt(capture: Path, run: Run, request: Request, recipe: Recipe) -> None:
+    stages = Reconstruction(capture, run, request)
+    stages.check_colour()
     stages.map()
     start_cells(run.scene.grid(), run.scene.info().robot)  # Fails before the slow stages, if it is going to.
     stages.places()

@@ -3,17 +3,31 @@
 import json
 import sys
 import time
-from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from scan2nav import options
+from scan2nav.options import (
+    CapturePath,
+    Count,
+    Effort,
+    History,
+    HistoryRule,
+    Json,
+    Model,
+    Output,
+    RunPath,
+    Seed,
+    gathered,
+)
 from vln_common.errors import InputError
 
 if TYPE_CHECKING:
     from scan2nav.evaluation.results import Evaluation
     from scan2nav.run import Run
+    from scan2nav.sources import Request
 
 STARTED = time.monotonic()
 app = typer.Typer(
@@ -24,33 +38,16 @@ app = typer.Typer(
 )
 training = typer.Typer(help="Run one training method on its own.", no_args_is_help=True)
 app.add_typer(training, name="train")
-
-
-class HistoryRule(str, Enum):
-    streaming = "streaming"
-    uniform = "uniform"
-
-
-class Model(str, Enum):
-    compact = "compact"
-
-
-CapturePath = Annotated[Path, typer.Argument(help="A TUM RGB-D or nerfstudio folder.")]
-RunPath = Annotated[Path, typer.Argument(help="A run's folder.")]
-Output = Annotated[Path, typer.Option("--output", "-o", file_okay=False, help="The folder to write.")]
-Profile = Annotated[str | None, typer.Option(help="go2, or a profile's YAML file.", show_default="the run's, or go2")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
-Effort = Annotated[float, typer.Option(min=0.01, max=100, help="Multiplies the steps of fitting and training.")]
-History = Annotated[HistoryRule, typer.Option(help="Which earlier frames the policy sees.")]
-Count = Annotated[int | None, typer.Option(min=1, help="Judge only the first so many test episodes.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the summary as one JSON object.")]
+for_map = gathered("request", options.request, options.READING | options.PLACING | options.SCENE)
+for_twin = gathered("request", options.request, options.READING | options.PLACING | options.SCENE | options.TWIN)
 
 
 @app.command()
+@for_twin
 def adapt(
     capture: CapturePath,
     output: Output,
-    robot: Profile = None,
+    request: "Request",
     model: Annotated[Model, typer.Option(help="The backbone.")] = Model.compact,
     seed: Seed = 0,
     effort: Effort = 1.0,
@@ -64,7 +61,7 @@ def adapt(
     from scan2nav.evaluation.suite import Judge
 
     run = _open(output)
-    adapt(capture, run, robot, Recipe(seed, effort, history.value))
+    adapt(capture, run, request, Recipe(seed, effort, history.value))
     _summarise_run(as_json, run, Judge(run, episodes).in_twin(again=False))
 
 
@@ -86,44 +83,35 @@ def demo(
 
 
 @app.command()
-def inspect(capture: CapturePath, as_json: Json = False) -> None:
+@gathered("choices", options.reading, options.READING)
+def inspect(capture: CapturePath, choices: dict[str, Any], as_json: Json = False) -> None:
     """A capture's format, frames, poses and problems."""
-    import numpy as np
+    from scan_mapping.captures import Choices, open_capture
+    from scan_mapping.inspection import describe
 
-    from scan_mapping.captures import open_capture
-
-    opened = open_capture(capture)
-    positions = np.stack([frame.world_from_camera[:3, 3] for frame in opened.frames])
-    depth_m = np.concatenate([f.load(80)[2].ravel() for f in opened.frames[:: len(opened.frames) // 20 + 1]])
-    _summarise(
-        as_json,
-        format=opened.format,
-        frames=len(opened.frames),
-        camera=opened.frames[0].camera.model_dump(),
-        walked_m=round(float(np.linalg.norm(np.diff(positions, axis=0), axis=1).sum()), 2),
-        usable_depth=round(float((depth_m > 0).mean()), 2),
-        problems=opened.problems,
-    )
+    _summarise(as_json, **describe(open_capture(capture, Choices(**choices))))
 
 
 @app.command("map")
-def make_map(capture: CapturePath, output: Output, robot: Profile = None, as_json: Json = False) -> None:
+@for_map
+def make_map(capture: CapturePath, output: Output, request: "Request", as_json: Json = False) -> None:
     """The map alone."""
     from scan2nav.reconstruct import Reconstruction
 
-    stages = Reconstruction(capture, _open(output), robot)
+    stages = Reconstruction(capture, _open(output), request)
     stages.map()
     _summarise_run(as_json, stages.run)
 
 
 @app.command()
+@for_twin
 def reconstruct(
-    capture: CapturePath, output: Output, robot: Profile = None, effort: Effort = 1.0, as_json: Json = False
+    capture: CapturePath, output: Output, request: "Request", effort: Effort = 1.0, as_json: Json = False
 ) -> None:
     """The map and the splat."""
     from scan2nav.reconstruct import Reconstruction
 
-    stages = Reconstruction(capture, _open(output), robot)
+    stages = Reconstruction(capture, _open(output), request)
     stages.map()
     stages.splat(effort)
     _summarise_run(as_json, stages.run)
@@ -179,7 +167,12 @@ def evaluate(
 
 @app.command()
 def scan(
-    mesh: Annotated[Path, typer.Argument(help="A GLB file.")], output: Output, seed: Seed = 0, as_json: Json = False
+    mesh: Annotated[Path, typer.Argument(help="A GLB file.")],
+    output: Output,
+    seed: Seed = 0,
+    rate: Annotated[float, typer.Option(min=1, max=60, help="Frames a second.")] = 4.0,
+    drift: Annotated[float, typer.Option(min=0, max=0.2, help="Odometry's error for each metre.")] = 0.0,
+    as_json: Json = False,
 ) -> None:
     """A simulated handheld scan of a mesh, as a nerfstudio capture."""
     from scan_mapping.worlds.handheld import simulate_scan
@@ -188,7 +181,7 @@ def scan(
 
     if output.exists() and any(output.iterdir()):
         raise InputError(f"{output}: is not empty. Choose another folder with -o.")
-    _summarise(as_json, frames=simulate_scan(MeshWorld(mesh, Robot()), output, seed))
+    _summarise(as_json, frames=simulate_scan(MeshWorld(mesh, Robot()), output, seed, rate_hz=rate, drift=drift))
 
 
 @app.command()

@@ -8,6 +8,7 @@ from scan2nav.evaluation.results import Evaluation
 from scan2nav.evaluation.suite import Judge
 from scan2nav.houses import generate_house
 from scan2nav.run import Run, digest
+from scan2nav.sources import Request
 from scan_mapping.worlds.handheld import simulate_scan
 from scan_mapping.worlds.mesh import MeshWorld
 from vln_common.errors import InputError
@@ -29,6 +30,6 @@ def demo(run: Run, rooms: int, recipe: Recipe, episodes: int | None = None) -> d
             generate_house(house, recipe.seed, rooms)
             shutil.rmtree(scan, ignore_errors=True)
             simulate_scan(MeshWorld(house, Robot()), scan, recipe.seed)
-    adapt(scan, run, None, recipe)
+    adapt(scan, run, Request(), recipe)
     judge = Judge(run, episodes)
     return judge.in_mesh(house, controls=True) | judge.in_twin(again=False)

@@ -1,92 +1,99 @@
-"""The stages that read the capture: map, splat and places. Each is skipped when it is up to date."""
+"""The stages that read the captures: map, splat and places. Each is skipped when it is up to date."""
 
-import os
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from scan2nav.run import Run
-from scan_mapping.captures import open_capture
-from scan_mapping.mapping import Survey, build_map, survey
-from scan_mapping.nav2_map import write_map
-from scan_mapping.scene import SceneInfo
+from scan2nav.report.page import write_report
+from scan2nav.run import Run, digest
+from scan2nav.sources import Request, Sources
+from scan_mapping.map_edits import Edits, find_edits, rewrite_map
+from scan_mapping.mapping import Survey, build_map
+from scan_mapping.scene import ColourLens
 from vln_common.errors import InputError
 from vln_common.files import write_data
 from vln_common.progress import say
-from vln_common.robot import Robot, load_robot
 
 
 class Reconstruction:
     """Stages import torch only when they run, so that the map alone takes seconds."""
 
-    def __init__(self, capture: Path, run: Run, robot: str | None = None) -> None:
-        """With no `robot`, a run keeps the one that it was made for."""
-        self.run, self._scene = run, run.scene
-        self._capture = open_capture(capture)
-        self._source = self._capture.fingerprint()
-        known = self._scene.info().robot if self._scene.info_path.is_file() else Robot()
-        self._robot = load_robot(robot) if robot else known
-        for problem in self._capture.problems:
-            say(f"{capture}: {problem}")
-
-    @cached_property
-    def _survey(self) -> Survey:
-        return survey(self._capture)
+    def __init__(self, capture: Path, run: Run, request: Request | None = None) -> None:
+        self.run, self._scene, self._request = run, run.scene, request or Request()
+        self._sources = Sources(capture, run, self._request)
 
     def map(self) -> None:
-        run, scene, robot = self.run, self._scene, self._robot
-        inputs = f"{self._source} {robot.step_height_m} {robot.body_height_m}"
+        run, scene, sources = self.run, self._scene, self._sources
+        band = f"{sources.robot.step_height_m} {sources.robot.body_height_m}"
+        inputs = f"{sources.identity} {band}"
         if run.is_current("map", inputs, [*scene.map_paths, scene.info_path]):
-            self._write_info(np.array(scene.info().map_from_capture))
+            write_data(scene.info_path, sources.info(remade=False))
             return
-        edits = run.edited(scene.map_paths)
-        if run.made_from("places") not in (None, self._source):
-            edits += run.edited([scene.places_path])
-        if edits:
-            raise InputError(
-                f"{edits[0]}: has your edits, but the map must be made again for this capture and robot. "
-                "Choose another folder with -o, or move the file away."
-            )
-        grid = build_map(self._survey.surface, robot)
+        edits = self._edits(band)
+        grid = build_map(sources.survey.surface.points, sources.survey.sightings, sources.robot)
         run.claim()
-        with run.making("map", inputs, scene.map_paths):
-            write_map(scene.map_paths[0], grid)
-            self._write_info(self._survey.map_from_capture)
-        say(f"Map: {grid.free_area_m2:.1f} m2 of free floor")
+        with run.making("map", inputs):
+            rewrite_map(scene, grid, edits)
+            run.note(dict.fromkeys(run.stages("placement")))
+            write_data(scene.info_path, sources.info(remade=True))
+            sources.record()
+            run.note({"frame": sources.frame, "band": band})
+            write_report(run, None)
+        say(f"Map: {grid.free_area_m2:.1f} m2 of free floor. {run.report} shows where to scan again.")
+
+    def check_colour(self) -> None:
+        self._sources.check_colour()
 
     def splat(self, effort: float = 1.0) -> None:
-        inputs = f"{self._source} {effort}"
+        foreign, multi_view = self._sources.splat, self._request.multi_view
+        inputs = f"{self._sources.identity} {digest(foreign) if foreign else effort}{' multi-view' * multi_view}"
         if self.run.is_current("splat", inputs, [self._scene.splat_path, self.run.previews]):
             return
+        survey = self._in_colour()
         from scan2nav.report.previews import write_previews
         from scan_mapping.splat.fit import fit_splat
+        from scan_mapping.splat.foreign import import_splat
 
-        gaussians = fit_splat(self._survey, effort)
+        if foreign and foreign.resolve() == self._scene.splat_path.resolve():
+            raise InputError(f"{foreign}: is where the run writes its own splat. Move it out of the run.")
+        gaussians, lens = (
+            (import_splat(foreign, survey), ColourLens()) if foreign else fit_splat(survey, effort, multi_view)
+        )
         with self.run.making("splat", inputs):
             gaussians.save(self._scene.splat_path)
-            write_previews(self.run.previews, self._survey.capture, self._scene.twin())
+            write_data(self._scene.info_path, self._scene.info().model_copy(update={"colour_lens": lens}))
+            write_previews(self.run.previews, survey.capture, self._scene.twin(), lens)
 
     def places(self) -> None:
-        path = self._scene.places_path
-        if self.run.is_current("places", self._source, [path]):
+        path, source = self._scene.places_path, self._sources.identity
+        if self.run.is_current("places", source, [path]):
             return
         if self.run.edited([path]):
-            with self.run.making("places", self._source):
+            with self.run.making("places", source):
                 say(f"Places: taken from {path}")
             return
+        survey = self._in_colour()
         from scan2nav.episodes.naming import find_places
 
-        found = find_places(self._survey)
-        with self.run.making("places", self._source, [path]):
+        found = find_places(survey)
+        with self.run.making("places", source, [path]):
             write_data(path, found)
         say(f"Places: {', '.join(place.name for place in found.places) or 'none'}")
 
-    def _write_info(self, map_from_capture: np.ndarray) -> None:
-        info = SceneInfo(
-            map_from_capture=map_from_capture.tolist(),
-            capture=os.path.relpath(self._capture.path.resolve(), self._scene.folder.resolve()),
-            frames=len(self._capture.frames),
-            robot=self._robot,
-        )
-        write_data(self._scene.info_path, info)
+    def _in_colour(self) -> Survey:
+        self.check_colour()
+        survey = self._sources.survey
+        return replace(survey, capture=replace(survey.capture, frames=[f for f in survey.capture.frames if f.read_rgb]))
+
+    def _edits(self, band: str) -> Edits:
+        """Those to carry over. Refuses if there are some that would not hold on the new map."""
+        run, scene, edits = self.run, self._scene, find_edits(self._scene)
+        same_frame = run.made_from("frame") in (None, self._sources.frame)
+        lost = [] if same_frame else run.edited([scene.places_path])
+        if edits is None or (edits.cells and not (same_frame and run.made_from("band") == band)):
+            lost.insert(0, scene.map_paths[1])
+        if lost or edits is None:
+            raise InputError(
+                f"{lost[0]}: has your edits, but the map must be made again for this capture and robot. "
+                "Choose another folder with -o, or move the file away. To extend the map with a capture, add --add."
+            )
+        return edits

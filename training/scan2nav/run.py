@@ -1,7 +1,7 @@
 """A run's folder, and its record of which stages are up to date."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -54,6 +54,16 @@ class Run:
     def made_from(self, stage: str) -> str | None:
         return self._record.inputs.get(stage)
 
+    def stages(self, prefix: str) -> list[str]:
+        return [stage for stage in self._record.inputs if stage.startswith(prefix)]
+
+    def note(self, facts: Mapping[str, str | None]) -> None:
+        """Record what things were made from, or with None forget it."""
+        for stage, inputs in facts.items():
+            self._record.inputs.pop(stage, None)
+            self._record.inputs.update({stage: inputs} if inputs else {})
+        write_data(self._record_path, self._record)
+
     @property
     def capture(self) -> str:
         """The fingerprint of the capture that the map was made from."""
@@ -74,9 +84,8 @@ class Run:
     @contextmanager
     def making(self, stage: str, inputs: str, editable: Sequence[Path] = ()) -> Iterator[None]:
         """A stage counts as done only once the block has ended well."""
-        if self._record.inputs.pop(stage, None):
-            write_data(self._record_path, self._record)
+        if self.made_from(stage):
+            self.note({stage: None})
         yield
-        self._record.inputs[stage] = inputs
         self._record.written.update({path.name: digest(path) for path in editable})
-        write_data(self._record_path, self._record)
+        self.note({stage: inputs})

@@ -2,18 +2,23 @@
 
 import base64
 import io
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jinja2 import Environment, PackageLoader
 from PIL import Image
 
-from scan2nav.evaluation.results import Results
 from scan2nav.run import Run
+from scan_mapping.coverage import find_gaps
 from scan_mapping.nav2_map import map_image
 from vln_common.files import write_bytes
 
+if TYPE_CHECKING:
+    from scan2nav.evaluation.results import Results
 
-def write_report(run: Run, results: Results) -> None:
+
+def write_report(run: Run, results: "Results | None") -> None:
+    """With no results, it is of a new map alone."""
     grid = run.scene.grid()
     height_m, width_m = np.multiply(grid.free.shape, grid.resolution_m)
     picture = io.BytesIO()
@@ -27,8 +32,9 @@ def write_report(run: Run, results: Results) -> None:
         free_area_m2=grid.free_area_m2,
         box=[round(value, 3) for value in (grid.origin[0], -grid.origin[1] - height_m, width_m, height_m)],
         map_png=picture.getvalue(),
-        previews_jpg=run.previews.read_bytes() if run.previews.is_file() else None,
-        places=[(place, np.mean(place.outline, 0)) for place in run.scene.places()],
-        evaluations=list(results.evaluations.values()),
+        previews_jpg=run.previews.read_bytes() if results and run.previews.is_file() else None,
+        places=[(place, np.mean(place.outline, 0)) for place in (run.scene.places() if results else [])],
+        evaluations=list(results.evaluations.values()) if results else [],
+        gaps=find_gaps(grid),
     )
     write_bytes(run.report, page.encode())

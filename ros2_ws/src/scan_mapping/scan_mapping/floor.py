@@ -10,30 +10,62 @@ from scan_mapping.fusion import Surface
 from vln_common.errors import InputError
 
 MIN_FLOOR_M2 = 0.4
-CAMERA_HEIGHTS_M = (0.15, 2.5)
+CAMERA_HEIGHTS_M = (0.15, 2.3)
+STANDING_M = 1.1
+"""A hand-held camera is at least this high."""
+STOREY_M, MIN_STOREY_M2 = 2.0, 2.0
 _SPACING_M = 0.05
 _BIN_M = 0.02
 
 
-def find_floor(surface: Surface, capture: Capture) -> np.ndarray:
-    """(4, 4) map_from_capture: the least rotation that puts Z up, and the shift that puts the floor at 0.
-
-    The floor is the lowest large level that faces up. It need not be the largest: table tops often are.
-    """
-    sample = surface.thinned(_SPACING_M)
-    poses = np.stack([frame.world_from_camera for frame in capture.frames])
+def find_floors(surface: Surface, capture: Capture) -> list[np.ndarray]:
+    """For each storey, lowest first, map_from_capture: the least rotation that puts Z up, with the floor at 0."""
+    sample, poses = surface.thinned(_SPACING_M), capture.trajectory
     up = _gravity(sample.normals, poses)
     level = sample.points[sample.normals @ up > 0.9]
-    no_floor = InputError(f"{capture.path}: no floor is in view. Scan again, with the camera tilted towards the floor.")
-    if len(level) * _SPACING_M**2 < MIN_FLOOR_M2:
-        raise no_floor
+    heights, cameras, floors = level @ up, poses[:, :3, 3], list[np.ndarray]()
+    levels = _levels(heights)
+    while (floor_m := _lowest_floor(levels, level, up, cameras, len(poses))) is not None:
+        above_m = cameras @ up - floor_m
+        floors.append(_levelled(level, up, floor_m, cameras[above_m < CAMERA_HEIGHTS_M[1]]))
+        cameras = cameras[above_m >= CAMERA_HEIGHTS_M[1]]
+        levels = [(h, area) for h, area in levels if h > floor_m + STOREY_M and area >= MIN_STOREY_M2]
+    if not floors:
+        raise InputError(f"{capture.path}: no floor is in view. Scan again, with the camera tilted towards the floor.")
+    return floors
 
-    heights = level @ up
+
+def _levels(heights: np.ndarray) -> list[tuple[float, float]]:
+    """The heights at which much faces up, lowest first, with their areas."""
+    if not len(heights):
+        return []
     area_m2 = ndimage.convolve1d(np.bincount(((heights - heights.min()) / _BIN_M).astype(int)), [1] * 3) * _SPACING_M**2
-    peaks = (area_m2 == ndimage.maximum_filter1d(area_m2, 15)) & (area_m2 >= max(MIN_FLOOR_M2, 0.05 * area_m2.max()))
-    if not peaks.any():
-        raise no_floor
-    floor_m = heights.min() + (peaks.argmax() + 0.5) * _BIN_M
+    peaks = (area_m2 == ndimage.maximum_filter1d(area_m2, 11)) & (area_m2 >= max(MIN_FLOOR_M2, 0.05 * area_m2.max()))
+    return [(heights.min() + (peak + 0.5) * _BIN_M, area_m2[peak]) for peak in np.flatnonzero(peaks)]
+
+
+def _lowest_floor(
+    levels: list[tuple[float, float]], level: np.ndarray, up: np.ndarray, cameras: np.ndarray, total: int
+) -> float | None:
+    """The lowest level that the camera was carried above. It need not be the largest: table tops often are."""
+    found, its_walk = None, 0.0
+    for height_m, _ in levels:
+        above_m = cameras @ up - height_m
+        carried = (above_m > CAMERA_HEIGHTS_M[0]) & (above_m < CAMERA_HEIGHTS_M[1])
+        if found is not None:
+            carried &= cameras @ up - found < CAMERA_HEIGHTS_M[1] + 0.5
+        if carried.sum() < max(2, 0.05 * total) or (found is not None and height_m > found + STOREY_M):
+            continue
+        feet = cameras[carried] - above_m[carried, None] * up
+        walk = float((KDTree(level[np.abs(level @ up - height_m) < 0.05]).query(feet)[0] < 0.25).sum())
+        # A landing down some stairs is lower, but nobody walked on it. Nor does anybody stand on a table.
+        standing = np.median(above_m[carried]) > STANDING_M or np.std(above_m[carried]) < 0.03
+        if found is None or (standing and walk > max(0.3 * carried.sum(), 2 * its_walk)):
+            found, its_walk = height_m, walk
+    return found
+
+
+def _levelled(level: np.ndarray, up: np.ndarray, floor_m: float, cameras: np.ndarray) -> np.ndarray:
     for tolerance_m in (0.06, 0.04, 0.03):
         floor = level[np.abs(level @ up - floor_m) < tolerance_m]
         spread, axes = np.linalg.eigh(np.cov(floor.T))
@@ -41,14 +73,10 @@ def find_floor(surface: Surface, capture: Capture) -> np.ndarray:
             up = axes[:, 0] * np.sign(axes[:, 0] @ up)
         floor_m = float(np.median(floor @ up))
     # Depth sensors bend a floor more the further off it is, so its height comes from the nearest quarter.
-    range_m, _ = KDTree(poses[:, :3, 3]).query(floor)
-    floor_m = float(np.median(floor[range_m <= np.quantile(range_m, 0.25)] @ up))
-    if not CAMERA_HEIGHTS_M[0] < np.median(poses[:, :3, 3] @ up) - floor_m < CAMERA_HEIGHTS_M[1]:
-        raise no_floor
-
+    range_m, _ = KDTree(cameras).query(floor)
     map_from_capture = np.eye(4)
     map_from_capture[:3, :3] = Rotation.align_vectors([[0, 0, 1]], [up])[0].as_matrix()
-    map_from_capture[2, 3] = -floor_m
+    map_from_capture[2, 3] = -np.median(floor[range_m <= np.quantile(range_m, 0.25)] @ up)
     return map_from_capture
 
 

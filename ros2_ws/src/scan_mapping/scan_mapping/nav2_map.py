@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, FiniteFloat, PositiveFloat
 
-from scan_mapping.captures.capture import read_rgb
+from scan_mapping.captures.images import read_rgb
 from scan_mapping.grid import Grid
 from vln_common.errors import InputError
 from vln_common.files import atomic, read_data, write_data

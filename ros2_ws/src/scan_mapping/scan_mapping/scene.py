@@ -2,27 +2,73 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
+from pydantic import Field
+
+from scan_mapping.captures.capture import Choices
 from scan_mapping.grid import Grid
 from scan_mapping.nav2_map import read_map
 from scan_mapping.places import Place, Places
+from vln_common.camera import Camera
 from vln_common.errors import InputError
-from vln_common.files import Versioned, read_data
+from vln_common.files import Settings, Versioned, read_data
 from vln_common.robot import Robot
 
 if TYPE_CHECKING:
     from scan_mapping.worlds.twin import Twin
 
 Row = tuple[float, float, float, float]
+Matrix = tuple[Row, Row, Row, Row]
+
+
+class ColourLens(Settings):
+    """How the colour camera was found to differ from the capture's intrinsics."""
+
+    zoom: float = 1.0
+    shift: tuple[float, float] = (0.0, 0.0)
+    """Of the principal point, in focal lengths."""
+
+    def apply(self, camera: Camera) -> Camera:
+        focal = {"fx": camera.fx * self.zoom, "fy": camera.fy * self.zoom}
+        centre = {"cx": camera.cx + camera.fx * self.shift[0], "cy": camera.cy + camera.fy * self.shift[1]}
+        return camera.model_copy(update=focal | centre)
+
+
+class Reading(Choices):
+    """How a capture is to be used."""
+
+    poses: Literal["auto", "given", "refine", "estimate"] = "auto"
+    storey: int | None = Field(default=None, ge=1)
+    near: tuple[float, float] | None = None
+    """Roughly where on the map it began, for when it fits in several places."""
+
+
+class Placed(Settings):
+    capture: str
+    map_from_capture: Matrix
+    reading: Reading = Reading()
 
 
 class SceneInfo(Versioned):
-    map_from_capture: tuple[Row, Row, Row, Row]
+    map_from_capture: Matrix
     capture: str
-    """Where the capture was, relative to the scene's folder."""
+    """Where the capture was, relative to the scene's folder, like every path here."""
     frames: int
     robot: Robot
+    reading: Reading = Reading()
+    aligned_to: str | None = None
+    """The Nav2 map whose frame the scene is in."""
+    additions: list[Placed] = Field(default_factory=list)
+    splat: str | None = None
+    """The file that the splat was brought in from."""
+    colour_lens: ColourLens = ColourLens()
+    problems: list[str] = Field(default_factory=list)
+
+    @property
+    def captures(self) -> list[Placed]:
+        first = Placed(capture=self.capture, map_from_capture=self.map_from_capture, reading=self.reading)
+        return [first, *self.additions]
 
 
 @dataclass(frozen=True)
@@ -38,6 +84,11 @@ class Scene:
         return self.folder / "map.yaml", self.folder / "map.pgm"
 
     @property
+    def scanned_path(self) -> Path:
+        """The map as it was made, before any edit."""
+        return self.folder / "scanned.yaml"
+
+    @property
     def splat_path(self) -> Path:
         return self.folder / "splat.ply"
 
@@ -51,7 +102,17 @@ class Scene:
         return read_data(self.info_path, SceneInfo)
 
     def grid(self) -> Grid:
-        return read_map(self.map_paths[0])
+        grid = read_map(self.map_paths[0])
+        made = read_map(self.scanned_path) if self.scanned_path.is_file() else grid
+        if made.free.shape != grid.free.shape and (made.resolution_m, *made.origin) == (
+            grid.resolution_m,
+            *grid.origin,
+        ):
+            raise InputError(
+                f"{self.map_paths[1]}: has been cropped or resized, which moves the map off its twin. "
+                "Paint on a copy of scanned.pgm at its own size, or correct the origin and resolution in map.yaml."
+            )
+        return grid
 
     def places(self) -> list[Place]:
         return read_data(self.places_path, Places).places

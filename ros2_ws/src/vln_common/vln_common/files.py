@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -86,14 +87,15 @@ def faults_of(error: ValidationError) -> str:
     return "; ".join(f"{'.'.join(map(str, e['loc'])) or 'top level'}: {e['msg']}" for e in error.errors()[:5])
 
 
-def read_data(path: Path, model: type[Model]) -> Model:
+def read_data(path: Path | zipfile.Path, model: type[Model], is_json: bool = False) -> Model:
     """Read and validate JSON, gzipped JSON or (under any other ending) YAML."""
     try:
-        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        return model.model_validate(json.loads(content) if ".json" in path.suffixes else yaml.load(content, _Loader))
+        content = gzip.decompress(path.read_bytes()) if path.name.endswith(".gz") else path.read_bytes()
+        is_json |= path.name.endswith((".json", ".json.gz"))
+        return model.model_validate(json.loads(content) if is_json else yaml.load(content, _Loader))
     except ValidationError as error:
         raise InputError(f"{path}: {faults_of(error)}. Correct the file and run again.") from error
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}. Check the path.") from error
-    except (ValueError, EOFError, RecursionError, yaml.YAMLError, zlib.error) as error:
+    except (ValueError, EOFError, RecursionError, yaml.YAMLError, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: cannot be parsed ({error}). Correct the file and run again.") from error

@@ -16,6 +16,11 @@ def rigid(row: np.ndarray) -> np.ndarray:
     return matrix
 
 
+def as_row(pose: np.ndarray) -> np.ndarray:
+    """The inverse of `rigid`."""
+    return np.concatenate([pose[..., :3, 3], Rotation.from_matrix(pose[..., :3, :3]).as_quat()], -1)
+
+
 def pose_row(position: Any, q: Any) -> np.ndarray:
     return np.array([position.x, position.y, position.z, q.x, q.y, q.z, q.w])
 
@@ -38,20 +43,22 @@ class Trajectory:
             self.rows.insert(index, row)
 
     def forget(self, before_s: float) -> None:
-        count = min(bisect.bisect(self.stamps, before_s), len(self.stamps) - 1)
+        count = max(0, min(bisect.bisect(self.stamps, before_s), len(self.stamps) - 1))
         del self.stamps[:count], self.rows[:count]
 
     def at(self, stamp: float, reach_s: float) -> np.ndarray | None:
         """The 4x4 pose, if one is known within `reach_s`. No gap over twice that is interpolated."""
         after = bisect.bisect(self.stamps, stamp)
         near = [i for i in (after - 1, after) if 0 <= i < len(self.stamps)]
+        if len(near) == 2 and (self.rows[after - 1] == self.rows[after]).all() and reach_s > 0.2:
+            return rigid(self.rows[after])  # A fixed link, repeated slowly.
         if len(near) == 2 and self.stamps[after] - self.stamps[after - 1] <= 2 * reach_s:
             share = (stamp - self.stamps[after - 1]) / (self.stamps[after] - self.stamps[after - 1])
             first, second = self.rows[after - 1], self.rows[after].copy()
             second[3:] *= np.copysign(1, first[3:] @ second[3:])
             return rigid(first + share * (second - first))
         nearest = min(near, key=lambda i: abs(self.stamps[i] - stamp), default=None)
-        if nearest is None or abs(self.stamps[nearest] - stamp) > min(reach_s, max(0.05, reach_s / 5)):
+        if nearest is None or abs(self.stamps[nearest] - stamp) > min(reach_s, max(0.02, reach_s / 5)):
             return None
         return rigid(self.rows[nearest])
 
@@ -70,8 +77,7 @@ class FrameTree:
         if not is_pose(row) or child in self.ancestors(parent):
             return
         if self.parents.get(child) != parent:
-            self.moving.pop(child, None)
-            self._fixed.pop(child, None)
+            self.detach(child)
         self.parents[child] = parent
         if stamp is None:
             self._fixed[child] = rigid(row)
@@ -85,6 +91,24 @@ class FrameTree:
         for edge in message.transforms:
             row = pose_row(edge.transform.translation, edge.transform.rotation)
             self.add(edge.header.frame_id, edge.child_frame_id, row, None if static else stamp_s(edge.header))
+
+    def detach(self, child: str) -> None:
+        for links in (self.parents, self.moving, self._fixed):
+            links.pop(child, None)
+
+    def history(self, child: str) -> tuple[np.ndarray, np.ndarray]:
+        """The times (N,) and poses (N, 4, 4) of a frame in its parent."""
+        if child in self._fixed:
+            return np.zeros(1), self._fixed[child][None]
+        return np.array(self.moving[child].stamps), rigid(np.array(self.moving[child].rows))
+
+    def moves(self, child: str) -> bool:
+        """ROS 1 repeats fixed links on /tf, so being there says nothing."""
+        return child in self.moving and bool(np.ptp(self.moving[child].rows, axis=0).max() > 1e-6)
+
+    def moves_within(self, frame: str, ancestor: str) -> bool:
+        chain = self.ancestors(frame)
+        return any(map(self.moves, chain[: chain.index(ancestor)]))
 
     def ancestors(self, frame: str) -> list[str]:
         """The frame, its parent, and so on to the root."""

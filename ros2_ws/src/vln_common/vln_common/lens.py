@@ -42,6 +42,18 @@ class Lens:
             )
         return Lens(camera.resized(width, height), self.distortion, self.fisheye)
 
+    def rectified(self, info: Any) -> "Lens":
+        """The lens of images that were rectified by the camera_info that this one came from."""
+        p = info.p if hasattr(info, "p") else info.P
+        return Lens(self.camera.model_copy(update={"fx": p[0], "fy": p[5], "cx": p[2], "cy": p[6]} if p[0] > 0 else {}))
+
+    def ideal_pixels(self) -> np.ndarray:
+        """(H, W, 2): where a pinhole camera would show each of this lens's pixels."""
+        camera, library = self.camera, cv2.fisheye if self.fisheye else cv2
+        grid, distortion = camera.project(camera.rays()).reshape(-1, 1, 2), np.array(self.distortion or (0.0,) * 4)
+        pixels = library.undistortPoints(grid, camera.matrix, distortion, P=camera.matrix)
+        return pixels.reshape(camera.height, camera.width, 2).astype(np.float32)
+
     def pixels(self, view: Camera) -> np.ndarray:
         """(H, W, 2): where this lens shows each pixel of a pinhole view from the same place."""
         library = cv2.fisheye if self.fisheye else cv2

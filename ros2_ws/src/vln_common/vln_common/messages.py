@@ -44,6 +44,12 @@ def info_fields(lens: Lens) -> dict[str, Any]:
     }
 
 
+def info_topic(image_topic: str) -> str:
+    """image_transport's rule: camera_info lies beside the image, whatever its transport."""
+    base = image_topic.removesuffix("/compressed").removesuffix("/compressedDepth")
+    return "".join(base.rpartition("/")[:2]) + "camera_info"
+
+
 def millimetres(depth_m: np.ndarray) -> np.ndarray:
     """As uint16, in which 0 is no depth."""
     return np.rint(np.where((depth_m > 0) & (depth_m < 65), depth_m * 1000, 0)).astype(np.uint16)

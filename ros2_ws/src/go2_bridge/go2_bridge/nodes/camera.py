@@ -8,7 +8,6 @@ import numpy as np
 from pydantic import Field
 from rclpy.duration import Duration
 from rclpy.node import Node
-from scipy.spatial.transform import Rotation
 
 from go2_bridge.cameras.front import FrontCamera
 from go2_bridge.cameras.realsense import RealSense
@@ -16,6 +15,7 @@ from go2_bridge.cameras.shots import Shot, keep_shooting
 from vln_common.camera import camera_pose
 from vln_common.errors import InputError
 from vln_common.files import Settings
+from vln_common.frames import as_row
 from vln_common.nodes.running import read_parameters, run
 from vln_common.nodes.topics import COLOUR, DEPTH, CameraPublisher
 from vln_common.nodes.transforms import FramePublisher
@@ -70,8 +70,7 @@ class CameraNode(Node):
         output.publish(shot.image, shot.lens, stamp)
         if self._frames and shot.stream not in self._edges:
             pose = camera_pose(np.zeros(3), np.zeros(())) @ shot.depth_from_stream
-            row = np.append(pose[:3, 3], Rotation.from_matrix(pose[:3, :3]).as_quat())
-            self._edges[shot.stream] = self._link, output.frame, row
+            self._edges[shot.stream] = self._link, output.frame, as_row(pose)
             self._frames.publish(stamp, *self._edges.values())
 
 

@@ -63,9 +63,7 @@ class SimulatorNode(Node):
         self._rgb.publish(rgb, Lens(self._camera), stamp)
         if self._aligned.wanted:
             self._aligned.publish(millimetres(depth_m), Lens(self._camera), stamp)
-        self._depth.publish(
-            millimetres(simulation.world.render(DEPTH_CAMERA, pose).depth_m[0]), Lens(DEPTH_CAMERA), stamp
-        )
+        self._depth.publish(millimetres(simulation.range_depth_m()), Lens(DEPTH_CAMERA), stamp)
 
 
 def main() -> None:

@@ -1,64 +1,61 @@
-"""Fit a splat to a capture: colour, sensor depth, flatness, and agreement of normals with depth."""
+"""Fit a splat to a capture, along with each frame's exposure and pose, and the colour camera's intrinsics."""
 
-from dataclasses import dataclass
+from collections import Counter
+from functools import partial
 
 import numpy as np
 import torch
-from scipy import ndimage
-from torch import Tensor
-from torch.nn import functional
+from scipy.spatial import KDTree
 
-from scan_mapping.captures import Frame
 from scan_mapping.fusion import Surface
 from scan_mapping.mapping import Survey
-from scan_mapping.splat.gaussians import COLOURS, LOG_SCALES, Gaussians
-from scan_mapping.splat.rasterise import best_device, rasterise
-from vln_common.camera import Camera, transform
+from scan_mapping.scene import ColourLens
+from scan_mapping.sightings import loaded
+from scan_mapping.splat.density import fill_gaps, split_and_prune
+from scan_mapping.splat.gaussians import COLOURS, MEANS, Gaussians
+from scan_mapping.splat.losses import draw, single_view_loss
+from scan_mapping.splat.multiview import GEOMETRY_WEIGHT, PHOTO_WEIGHT, Side, multi_view_terms
+from scan_mapping.splat.optimiser import SparseAdam
+from scan_mapping.splat.rasterise import best_device
+from scan_mapping.splat.views import LENS_RATE, Correction, View, lens_of, look
+from vln_common.camera import transform
 from vln_common.progress import track
 
-WIDTH_PX = 160
+COARSE_PX, FINE_PX = 160, 320
 MAX_FRAMES = 1500
-PASSES, MIN_STEPS = 3, 1000
-DEPTH_WEIGHT, FLATNESS_WEIGHT, NORMAL_WEIGHT, COVER_WEIGHT = 0.5, 100.0, 0.015, 0.05
-LEARNING_RATES = [5e-4] * 3 + [1.2e-2] * 3 + [5e-2] + [1.5e-2] * 3 + [5e-3] * 4
+PASSES, MIN_STEPS = 2.5, 1000
+SMALL_FRAMES, SMALL_PASSES = 120, 24
+THOROUGH_PASSES = 8
+"""A scan small enough for so many gets a last phase: sharper, with sheen, and at the frames' own exposures."""
+FINISH, LAST_RATE = 0.4, 0.1
+SPLITS = (0.35, 0.55)
 EXPOSURE_RATE = 0.5
 
 
-@dataclass
-class _View:
-    camera: Camera
-    pose: np.ndarray
-    rgb: Tensor
-    depth_m: Tensor
-    visible: Tensor
-    """The Gaussians that this frame can see. A step touches no others, so its cost does not grow with the building."""
-    exposure: float = 1.0
-
-
-def fit_splat(survey: Survey, effort: float = 1.0) -> Gaussians:
+def fit_splat(survey: Survey, effort: float = 1.0, multi_view: bool = False) -> tuple[Gaussians, ColourLens]:
     """Start from the fused surface, and take a step for each frame a few times over."""
-    device, spacing_m = best_device(), _spacing_m(survey.surface)
-    start = Gaussians.on_surface(survey.surface, spacing_m).table
-    frames = survey.capture.frames
-    frames = frames[:: -(-len(frames) // MAX_FRAMES)]
-    means = start[:3].T.contiguous().numpy()
-    views = [_view(frame, means, device) for frame in track(frames, "Loading frames")]
-    views = [view for view in views if len(view.visible)]
-    optimiser = _SparseAdam(start.to(device))
-    steps = max(1, round(effort * max(MIN_STEPS, PASSES * len(views))))
+    frames = survey.capture.frames[:: -(-len(survey.capture.frames) // MAX_FRAMES)]
+    passes = SMALL_PASSES if len(frames) <= SMALL_FRAMES else PASSES
+    steps = max(1, round(effort * max(MIN_STEPS, passes * len(frames))))
+    thorough = steps >= THOROUGH_PASSES * len(frames)
+    load = partial(View.of, width_px=FINE_PX if thorough else COARSE_PX)
+    views = [view for _, view in track(loaded(frames, load, Counter()), "Loading frames", len(frames))]
+    spacing_m = _spacing_m(survey.surface)
+    sample = survey.surface.thinned(spacing_m)
+    colours = np.nan_to_num(look(views, sample.points.astype(np.float32)), nan=0.5)
+    start = Gaussians.discs(sample.points, sample.normals, spacing_m, colours).table.to(best_device())
+    fit = _Fit(fill_gaps(start, views, survey.sightings), views, multi_view)
     rng = np.random.default_rng(0)
     order = np.concatenate([rng.permutation(len(views)) for _ in range(steps // len(views) + 1)])[:steps]
     for step, index in enumerate(track(order, "Fitting the splat")):
-        view = views[index]
-        table = optimiser.take(view.visible)
-        _loss(Gaussians(table), view).backward()
-        with torch.no_grad():
-            optimiser.step(table, 0.15 ** (step / steps))
-            table[COLOURS].clamp_(0, 1)
-            # Large Gaussians can fit the scan's views and still smear those from the robot's height.
-            table[LOG_SCALES].clamp_(np.log(1e-4), np.log(1.5 * spacing_m))
-            optimiser.put(view.visible)
-    return Gaussians(optimiser.state[:, : len(start)].T.contiguous().cpu())
+        if step in [round(share * steps) for share in SPLITS] and step >= len(views):
+            split_and_prune(fit.optimiser, views, spacing_m / 4)
+        if thorough and step == round(FINISH * steps):
+            fit.finish()
+        fit.step(index, LAST_RATE ** (step / steps))
+    if not thorough:
+        fit.bake_exposure()
+    return Gaussians(fit.optimiser.table.cpu()), lens_of(fit.lens)
 
 
 def _spacing_m(surface: Surface) -> float:
@@ -66,78 +63,77 @@ def _spacing_m(surface: Surface) -> float:
     return float(np.clip(0.04 * np.sqrt(len(surface.points) / 300_000), 0.025, 0.04))
 
 
-def _view(frame: Frame, means: np.ndarray, device: torch.device) -> _View:
-    camera, rgb, depth_m = frame.load(WIDTH_PX)
-    points = transform(np.linalg.inv(frame.world_from_camera).astype(np.float32), means)
-    ahead = np.flatnonzero(points[:, 2] > 0.1)
-    pixels, size = camera.project(points[ahead]), np.array([camera.width, camera.height])
-    inside = (np.abs(pixels - size / 2) < 0.55 * size).all(1)
-    ahead, (x, y) = ahead[inside], pixels[inside].clip(0, size - 1).astype(int).T
-    # A hole in the depth image hides what the nearest measured pixel hides.
-    nearest = ndimage.distance_transform_edt(depth_m == 0, return_distances=False, return_indices=True)
-    limit_m = ndimage.maximum_filter(depth_m[tuple(nearest)], 7) * 1.05 + 0.12
-    visible = ahead[points[ahead, 2] < limit_m[y, x]]
-    colour, depth, which = (
-        torch.from_numpy(array).to(device) for array in (rgb.transpose(2, 0, 1).copy(), depth_m, visible)
-    )
-    return _View(camera, frame.world_from_camera, colour, depth, which)
+class _Fit:
+    def __init__(self, table: torch.Tensor, views: list[View], multi_view: bool) -> None:
+        self.optimiser, self.lens = SparseAdam(table), Correction(3, LENS_RATE)
+        self._views, self._device = views, table.device
+        self._finishing = False
+        self._neighbours = _neighbours(views) if multi_view else None
+
+    def bake_exposure(self) -> None:
+        """Give each Gaussian the mean exposure of the frames that see it. A robot's camera adapts to the dark too."""
+        totals = np.zeros((len(self.optimiser.state), 4), np.float32)
+        for view in self._views:
+            if view.exposure is not None:
+                totals[view.visible] += np.append(view.exposure, 1)
+        colours = self.optimiser.state[:, COLOURS]
+        colours.mul_(colours.new_tensor((totals[:, :3] + 1e-3) / (totals[:, 3:] + 1e-3))).clamp_(0, 1)
+
+    def finish(self) -> None:
+        self.bake_exposure()
+        self.optimiser.add_sheen()
+        self._finishing = True
+
+    def step(self, index: int, rate_share: float) -> None:
+        view, width_px = self._views[index], FINE_PX if self._finishing else COARSE_PX
+        if not len(view.visible):
+            return
+        which = torch.from_numpy(view.visible).to(self._device, torch.long)
+        table = self.optimiser.take(which)
+        gaussians, (side, real, depth_m) = Gaussians(table), self._draw(Gaussians(table), view, width_px)
+        side.drawn.means.retain_grad()
+        with torch.no_grad():
+            covered = side.drawn.alpha > 0.3
+            ratio = (((real * covered).sum((1, 2)) + 1) / ((side.drawn.rgb * covered).sum((1, 2)) + 1)).cpu().numpy()
+            view.exposure = ratio if view.exposure is None else view.exposure + EXPOSURE_RATE * (ratio - view.exposure)
+        loss = single_view_loss(
+            gaussians, side.drawn, real, depth_m, real.new_tensor(np.ones(3) if self._finishing else view.exposure)
+        )
+        if self._neighbours is not None:
+            other = self._draw(gaussians, self._views[self._neighbours[index]], width_px)[0]
+            geometry, photo = multi_view_terms(side, other)
+            loss = loss + GEOMETRY_WEIGHT * geometry + PHOTO_WEIGHT * photo
+        loss.backward()
+        self._correct_camera(view, table, side, rate_share)
+        self.optimiser.step(which, table, rate_share)
+
+    def _draw(self, gaussians: Gaussians, view: View, width_px: int) -> tuple[Side, torch.Tensor, torch.Tensor]:
+        camera, rgb, depth_m = view.seen(width_px, lens_of(self.lens))
+        real, pose = torch.from_numpy(rgb.transpose(2, 0, 1).copy()).to(self._device) / 255, view.pose
+        return (
+            Side(camera, pose, real.mean(0), draw(gaussians, camera, pose)),
+            real,
+            torch.from_numpy(depth_m).to(self._device),
+        )
+
+    def _correct_camera(self, view: View, table: torch.Tensor, side: Side, rate_share: float) -> None:
+        """Changing a camera is moving every Gaussian the other way, so its gradient is a sum over theirs."""
+        assert table.grad is not None and side.drawn.means.grad is not None
+        camera_from_map = np.linalg.inv(side.pose).astype(np.float32)
+        points = transform(camera_from_map, table[MEANS].detach().T.cpu().numpy())
+        whole, seen = (
+            g.cpu().numpy() @ camera_from_map[:3, :3].T for g in (table.grad[MEANS].T, side.drawn.means.grad)
+        )
+        moments = points.T @ whole
+        view.motion.step(-np.append((moments - moments.T)[[1, 2, 0], [2, 0, 1]], whole.sum(0)), rate_share)
+        moments = points.T @ seen
+        self.lens.step(np.array([moments[0, 0] + moments[1, 1], *moments[2, :2]]), rate_share**2)
 
 
-def _loss(gaussians: Gaussians, view: _View) -> Tensor:
-    means, covariances, opacities, colours, normals = gaussians.activated()
-    pose, rays = means.new_tensor(view.pose), means.new_tensor(view.camera.rays()).permute(2, 0, 1).contiguous()
-    # Blending each disc's plane, and meeting it with the ray, gives a depth that is true at grazing angles too.
-    offsets = ((means - pose[:3, 3]) * normals).sum(1, keepdim=True)
-    planes = torch.cat([normals @ pose[:3, :3], offsets], 1) * offsets.sign()
-    image = rasterise(means, covariances, opacities, torch.cat([colours, planes], 1), view.camera, view.pose[None])
-    rgb, normal, (offset,), _, (alpha,) = image[0].permute(2, 0, 1).contiguous().split([3, 3, 1, 1, 1])
-    depth_m = offset / (normal * rays).sum(0).clamp(min=0.05)
-    rgb, real = rgb / alpha.clamp(min=0.05), view.rgb / 255
-
-    drawn = (alpha > 0.3).float()
-    measured = drawn * (view.depth_m > 0)
-    with torch.no_grad():
-        ratio = float(((real * drawn).sum() + 1) / ((rgb * drawn).sum() + 1))
-        view.exposure += (ratio - view.exposure) * (1.0 if view.exposure == 1.0 else EXPOSURE_RATE)
-    colour = ((rgb * view.exposure - real).abs() * drawn).mean()
-    # Sensor noise grows with range, and an error beyond 0.2 m is an edge or a passer-by.
-    depth = ((depth_m - view.depth_m).abs().clamp(max=0.2) * measured / view.depth_m.clamp(min=1) ** 2).mean()
-    cover = ((1 - alpha) * measured).mean()
-    flatness = gaussians.table[LOG_SCALES][2].exp().mean()
-
-    points = rays * depth_m
-    across, down = points[:, 1:-1, 2:] - points[:, 1:-1, :-2], points[:, 2:, 1:-1] - points[:, :-2, 1:-1]
-    from_depth = _unit(torch.linalg.cross(across, down, dim=0))
-    smooth = -functional.max_pool2d(-measured[None], 3, 1)[0] * (across[2].abs() + down[2].abs() < 0.3)
-    agreement = ((1 - (from_depth * _unit(normal[:, 1:-1, 1:-1])).sum(0)) * smooth).mean()
-    return colour + DEPTH_WEIGHT * depth + COVER_WEIGHT * cover + FLATNESS_WEIGHT * flatness + NORMAL_WEIGHT * agreement
-
-
-def _unit(vectors: Tensor) -> Tensor:
-    return vectors * (vectors.square().sum(0) + 1e-12).rsqrt()
-
-
-class _SparseAdam:
-    """Adam on some Gaussians at a time, each with its own step count. torch's SparseAdam shares one count among all."""
-
-    def __init__(self, table: Tensor) -> None:
-        self._fields = len(table)
-        self._rates = table.new_tensor(LEARNING_RATES)[:, None]
-        self.state = functional.pad(table.T, (0, 2 * self._fields + 1)).contiguous()
-        self._taken = self.state[:0]
-
-    def take(self, which: Tensor) -> Tensor:
-        self._taken = self.state.index_select(0, which).T.contiguous()
-        return self._taken[: self._fields].detach().requires_grad_()
-
-    def step(self, table: Tensor, rate_share: float) -> None:
-        assert table.grad is not None
-        _, mean, square, count = self._taken.split(self._fields)
-        count += 1
-        mean.lerp_(table.grad, 0.3)
-        square.lerp_(table.grad.square(), 0.01)
-        scale = rate_share * (1 - 0.99**count).sqrt() / (1 - 0.7**count)
-        table -= mean / (square.sqrt() + 1e-9) * scale * self._rates
-
-    def put(self, which: Tensor) -> None:
-        self.state.index_copy_(0, which, self._taken.T.contiguous())
+def _neighbours(views: list[View]) -> np.ndarray:
+    """For each view, another that looks the same way from a little to one side."""
+    poses = np.stack([view.pose for view in views])
+    looks = np.hstack([poses[:, :3, 3], 2 * poses[:, :3, 2]])
+    nearest = KDTree(looks).query(looks, np.arange(1, min(9, len(views)) + 1))[1]
+    apart_m = np.linalg.norm(poses[nearest, :3, 3] - poses[:, None, :3, 3], axis=2)
+    return nearest[np.arange(len(views)), (apart_m > 0.05).argmax(1)]

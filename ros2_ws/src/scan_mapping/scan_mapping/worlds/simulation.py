@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from scan_mapping.scene import Scene
+from scan_mapping.worlds.blocks import block_depth
 from scan_mapping.worlds.mesh import MeshWorld
 from scan_mapping.worlds.motion import sweep, touches
 from scan_mapping.worlds.world import World
@@ -46,6 +47,13 @@ class Simulation:
         except ValueError:
             raise InputError(f"The start {start!r} is not three numbers. Give 'x y yaw', or `auto`.") from None
         return cls(world, robot, pose)
+
+    def range_depth_m(self) -> np.ndarray:
+        """What `DEPTH_CAMERA` measures. In a twin, that is what the robot can collide with."""
+        pose = self.robot.camera_poses(self.pose)
+        if isinstance(self.world, MeshWorld):
+            return self.world.depth(DEPTH_CAMERA, pose[None])[0]
+        return block_depth(self.world.grid, DEPTH_CAMERA, pose)
 
     def command(self, velocity: np.ndarray, now_s: float) -> None:
         """Forward, left and turning speed, cut to the robot's limits. Anything but finite numbers means stop."""

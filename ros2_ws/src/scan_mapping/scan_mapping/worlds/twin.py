@@ -16,11 +16,17 @@ class Twin:
     def __init__(self, gaussians: Gaussians, grid: Grid) -> None:
         self.grid = grid
         self.walls = grid.occupied  # A scan need not reach high enough to tell walls from furniture.
-        self._gaussians = Gaussians(gaussians.table.to(best_device())).activated()[:4]
+        self._splat = Gaussians(gaussians.table.to(best_device()))
+        self._gaussians = self._splat.activated()[:4]
 
     def render(self, camera: Camera, world_from_camera: np.ndarray) -> Views:
         """What the scan never saw is grey, and has no depth."""
-        image = rasterise(*self._gaussians, camera, world_from_camera)
+        if self._splat.has_sheen:
+            means, covariances, opacities, colours = self._gaussians
+            lit = ((colours + self._splat.sheen(pose[:3, 3]), pose[None]) for pose in world_from_camera)
+            image = torch.cat([rasterise(means, covariances, opacities, seen, camera, pose) for seen, pose in lit])
+        else:
+            image = rasterise(*self._gaussians, camera, world_from_camera)
         alpha = image[..., 4:]
         shown = (2 * alpha).clamp(max=1)  # A surface that is half covered is a surface.
         image = image[..., :4] / alpha.clamp(min=1e-6)

@@ -14,7 +14,7 @@ from vln_interfaces.msg import Status
 
 from vln_common.freshness import Reason, Times
 from vln_common.lens import Lens
-from vln_common.messages import fill_twist, image_fields, info_fields
+from vln_common.messages import fill_twist, image_fields, info_fields, info_topic
 from vln_common.nodes.running import times
 
 COLOUR = "camera/camera/color/image_raw"
@@ -60,12 +60,6 @@ class Listener:
             quality = QoSProfile(depth=self._depth, reliability=wanted[1])
             self._subscription = self._node.create_subscription(kind, self._topic, self._callback, quality)
             self._current = wanted
-
-
-def info_topic(image_topic: str) -> str:
-    """image_transport's rule: camera_info lies beside the image, whatever its transport."""
-    base = image_topic.removesuffix("/compressed").removesuffix("/compressedDepth")
-    return "".join(base.rpartition("/")[:2]) + "camera_info"
 
 
 def listen_to_camera(node: Node, topic: str, callback: Callable[[Any, Any, Times], None]) -> None:

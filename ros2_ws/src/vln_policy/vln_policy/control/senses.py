@@ -63,9 +63,9 @@ class Senses:
         self._base.offer(times)
 
     def fault(self, now_s: float, camera: bool, drives: bool) -> Reason | None:
-        """The cause before its effects: a base that has stopped reporting also takes the odometry with it."""
-        sensing = self.track.feed.fault(now_s) or (self._camera.fault(now_s) if camera else None)
+        """The cause before its effects: a killed shield stalls the camera that was sending to it, for one."""
+        odometry, blind = self.track.feed.fault(now_s), self._camera.fault(now_s) if camera else None
         if not drives:
-            return sensing
+            return odometry or blind
         base = None if self._base.fault(now_s) else self._base_says  # Most bases give no status.
-        return base or sensing or self._shield.fault(now_s) or self._shield_says
+        return base or odometry or self._shield.fault(now_s) or blind or self._shield_says
