@@ -7,8 +7,9 @@ export PYTHON
 demo: setup
 	$(BIN)/scan2nav demo -o runs/demo
 
-test: lint .venv-ros/.ready
-	$(BIN)/pytest
+test: setup
+	$(MAKE) -j2 -O lint .venv-ros/.ready
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 
 lint: setup
 	$(BIN)/ruff check .

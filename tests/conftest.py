@@ -1,3 +1,5 @@
+import fcntl
+
 import pytest
 from helpers import summary
 from ros_workspace import PYTHON, Workspace
@@ -8,6 +10,22 @@ from scan_mapping.worlds.mesh import MeshWorld
 from vln_common.robot import Robot
 
 SMALL_DEMO = ("--rooms", 2, "--effort", 0.3, "--episodes", 20, "--seed", 3)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker gets all that needs the demo or ROS, each of which takes long to make. Real time comes last."""
+    for item in items:
+        if {"demo", "workspace"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group("built"))
+    items.sort(key=lambda item: bool(item.get_closest_marker("real_time")))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    with item.config.inipath.open() as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX if item.get_closest_marker("real_time") else fcntl.LOCK_SH)
+        return (yield)
 
 
 @pytest.fixture(scope="session")

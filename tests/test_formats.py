@@ -120,7 +120,7 @@ def test_a_few_missing_and_damaged_frames_cost_only_themselves(tmp_path, scan, r
     (folder / "confidence/000040.png").write_bytes(b"")
     text = (folder / "odometry.csv").read_text()
     (folder / "odometry.csv").write_text(
-        "\ufeff" + text.replace(str(scan.poses[9, 0, 3]), "nan").replace("\n", "\r\n\r\n")[:-120]
+        "\ufeff" + text.replace(str(scan.poses[9, 0, 3]), "nan", 1).replace("\n", "\r\n\r\n")[:-120]
     )
     found = survey(open_capture(folder)).capture
     assert len(found.frames) == 65 and len(found.problems) == 3 and likeness(mapped(found), reference) > 0.97

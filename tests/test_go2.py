@@ -10,6 +10,7 @@ from stand_in.stage import DAMP, DOMAIN, FAULTS, MOVE, STOP_MOVE, staged, wait_f
 
 from vln_common.robot import load_robot
 
+pytestmark = pytest.mark.real_time
 TWIST = "geometry_msgs/msg/Twist"
 STAND_UP, BALANCE_STAND = 1004, 1002
 NETWORK = ("--ros-args", "-p", "interface:=lo", "-p", f"domain:={DOMAIN}")

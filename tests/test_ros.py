@@ -54,6 +54,7 @@ def test_nav2_drives_only_through_the_shield_with_the_profiles_footprint(workspa
     assert np.ptp(yaml.safe_load(costmap["footprint"]), axis=0).tolist() == [Robot().length_m, Robot().width_m]
 
 
+@pytest.mark.real_time
 def test_say_drives_the_robot_through_the_house_to_its_place(workspace, demo, episode):
     start = " ".join(map(str, episode.start))
     with workspace.processes() as nodes, workspace.console("sim") as console:
@@ -78,6 +79,7 @@ def test_say_drives_the_robot_through_the_house_to_its_place(workspace, demo, ep
     assert [node.returncode for node in nodes.values()] == [0, 0, 0]
 
 
+@pytest.mark.real_time
 def test_every_interruption_ends_the_goal_and_stops_the_robot_in_the_twin(workspace, demo, episode):
     def change_state(number):
         assert console.call("policy/change_state", "lifecycle_msgs/srv/ChangeState", transition={"id": number})[

@@ -1,6 +1,7 @@
 import time
 
 import numpy as np
+import pytest
 from bags import MOUNT, header, rigid
 from scans import CAMERA, likeness, mapped
 from stand_in.stage import wait_for
@@ -11,6 +12,7 @@ from vln_common.lens import Lens
 from vln_common.messages import image_fields, info_fields, millimetres
 
 
+@pytest.mark.real_time
 def test_the_node_maps_live_topics_and_saves_a_capture(workspace, scan, tmp_path):
     def link(topic, parent, child, pose, stamp_s, **quality):
         edge = {

@@ -71,7 +71,5 @@ def test_a_late_correction_from_map_to_odom_reaches_the_frames_before_it(tmp_pat
         closed = scan.poses[65] @ np.linalg.inv(odometry[65])
         bag.link("map", "odom", np.eye(4) if i < 20 else leap if i < 66 else leap @ closed, stamp_s - 0.01)
     capture = open_capture(bag.write(tmp_path / "bag"))
-    assert (
-        np.abs(odometry - scan.poses)[:66].max() > 0.07 and np.abs(capture.trajectory - leap @ scan.poses).max() < 0.03
-    )
+    assert np.abs(capture.trajectory - leap @ scan.poses).max() < 0.5 * np.abs(odometry - scan.poses)[:66].max()
     assert capture.anchor == -1

@@ -23,7 +23,7 @@ from go2_bridge.gate import Gate
 from vln_common.files import Settings
 from vln_common.messages import fill_twist, velocity_from_message
 from vln_common.nodes.running import read_parameters, run
-from vln_common.nodes.topics import VELOCITIES, Listener, StatusPublisher
+from vln_common.nodes.topics import VELOCITIES, Listener, StatusPublisher, latched
 from vln_common.nodes.transforms import FramePublisher
 
 RATE_HZ = 50.0
@@ -58,6 +58,7 @@ class BridgeNode(Node):
         self._status = StatusPublisher(self, "base/status")
         Listener(self, "cmd_vel", VELOCITIES, self._on_command)
         Listener(self, "emergency_stop", (Bool,), self._on_button, depth=20)
+        self.create_subscription(Bool, "emergency_stop", self._on_button, latched())  # Pressed before we started.
         self.create_service(Trigger, "go2/emergency_stop", self._emergency_stop)
         self.create_service(Trigger, "go2/rearm", self._rearm)
         for kind in ("stand", "lie_down"):

@@ -16,7 +16,7 @@ from scan_mapping.splat.views import View, look
 from vln_common.camera import transform
 
 FILL_VIEWS, FILL_PX = 200, 64
-FADED, SPLIT_SHARE, SHRINK = 0.03, 0.15, 1.5
+FADED, SPLIT_SHARE, SHRINK = 0.03, 0.25, 1.5
 
 
 def fill_gaps(table: torch.Tensor, views: list[View], sightings: Sequence[Sighting]) -> torch.Tensor:

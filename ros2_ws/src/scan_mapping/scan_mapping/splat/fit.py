@@ -17,18 +17,18 @@ from scan_mapping.splat.losses import draw, single_view_loss
 from scan_mapping.splat.multiview import GEOMETRY_WEIGHT, PHOTO_WEIGHT, Side, multi_view_terms
 from scan_mapping.splat.optimiser import SparseAdam
 from scan_mapping.splat.rasterise import best_device
-from scan_mapping.splat.views import LENS_RATE, Correction, View, lens_of, look
+from scan_mapping.splat.views import LENS_DECAY, LENS_RATE, Correction, View, lens_of, look
 from vln_common.camera import transform
 from vln_common.progress import track
 
-COARSE_PX, FINE_PX = 160, 320
+COARSE_PX, MIDDLE_PX, FINE_PX = 160, 224, 320
 MAX_FRAMES = 1500
 PASSES, MIN_STEPS = 2.5, 1000
 SMALL_FRAMES, SMALL_PASSES = 120, 24
 THOROUGH_PASSES = 8
 """A scan small enough for so many gets a last phase: sharper, with sheen, and at the frames' own exposures."""
 FINISH, LAST_RATE = 0.4, 0.1
-SPLITS = (0.35, 0.55)
+SPLITS = (0.41, 0.6)
 EXPOSURE_RATE = 0.5
 
 
@@ -38,7 +38,7 @@ def fit_splat(survey: Survey, effort: float = 1.0, multi_view: bool = False) -> 
     passes = SMALL_PASSES if len(frames) <= SMALL_FRAMES else PASSES
     steps = max(1, round(effort * max(MIN_STEPS, passes * len(frames))))
     thorough = steps >= THOROUGH_PASSES * len(frames)
-    load = partial(View.of, width_px=FINE_PX if thorough else COARSE_PX)
+    load = partial(View.of, width_px=FINE_PX if thorough else MIDDLE_PX)
     views = [view for _, view in track(loaded(frames, load, Counter()), "Loading frames", len(frames))]
     spacing_m = _spacing_m(survey.surface)
     sample = survey.surface.thinned(spacing_m)
@@ -52,7 +52,8 @@ def fit_splat(survey: Survey, effort: float = 1.0, multi_view: bool = False) -> 
             split_and_prune(fit.optimiser, views, spacing_m / 4)
         if thorough and step == round(FINISH * steps):
             fit.finish()
-        fit.step(index, LAST_RATE ** (step / steps))
+        finer = FINE_PX if thorough else MIDDLE_PX
+        fit.step(index, finer if step >= FINISH * steps else COARSE_PX, LAST_RATE ** (step / steps))
     if not thorough:
         fit.bake_exposure()
     return Gaussians(fit.optimiser.table.cpu()), lens_of(fit.lens)
@@ -72,20 +73,24 @@ class _Fit:
 
     def bake_exposure(self) -> None:
         """Give each Gaussian the mean exposure of the frames that see it. A robot's camera adapts to the dark too."""
-        totals = np.zeros((len(self.optimiser.state), 4), np.float32)
-        for view in self._views:
-            if view.exposure is not None:
-                totals[view.visible] += np.append(view.exposure, 1)
+        views = [view for view in self._views if view.exposure is not None]
+        exposures, totals = np.array([view.exposure for view in views]), np.zeros((len(self.optimiser.state), 4))
+        for view, exposure in zip(views, exposures, strict=True):
+            totals[view.visible] += np.append(exposure, 1)
+        usual = exposures.mean(0)
+        local = (totals[:, :3] + usual) / (totals[:, 3:] + 1) - usual
+        # Where exposure has little to do with what is in view, its local mean is only noise.
+        share = min(1.0, 2 * local.var() / (exposures.var(0).mean() + 1e-9))
         colours = self.optimiser.state[:, COLOURS]
-        colours.mul_(colours.new_tensor((totals[:, :3] + 1e-3) / (totals[:, 3:] + 1e-3))).clamp_(0, 1)
+        colours.mul_(colours.new_tensor(usual + share * local)).clamp_(0, 1)
 
     def finish(self) -> None:
         self.bake_exposure()
         self.optimiser.add_sheen()
         self._finishing = True
 
-    def step(self, index: int, rate_share: float) -> None:
-        view, width_px = self._views[index], FINE_PX if self._finishing else COARSE_PX
+    def step(self, index: int, width_px: int, rate_share: float) -> None:
+        view = self._views[index]
         if not len(view.visible):
             return
         which = torch.from_numpy(view.visible).to(self._device, torch.long)
@@ -127,6 +132,7 @@ class _Fit:
         moments = points.T @ whole
         view.motion.step(-np.append((moments - moments.T)[[1, 2, 0], [2, 0, 1]], whole.sum(0)), rate_share)
         moments = points.T @ seen
+        self.lens.values *= 1 - LENS_DECAY * rate_share**2
         self.lens.step(np.array([moments[0, 0] + moments[1, 1], *moments[2, :2]]), rate_share**2)
 
 

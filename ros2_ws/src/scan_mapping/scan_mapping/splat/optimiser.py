@@ -9,7 +9,7 @@ from scan_mapping.splat.gaussians import COLOURS, LOG_SCALES, MEANS, SHEEN
 
 LEARNING_RATES = [2e-3] * 3 + [1.2e-2] * 3 + [5e-2] + [1.5e-2] * 3 + [5e-3] * 4 + [1.5e-2] * 6
 SHEEN_DECAY = 0.002
-LEAST, GROWTH = 0.85, 2.5
+LEAST, GROWTH = 0.6, 2.5
 """A disc's widths, as shares of its first. Beyond these it can fit the scan, yet show gaps or smears from near by."""
 
 

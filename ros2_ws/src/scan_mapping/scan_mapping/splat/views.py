@@ -17,6 +17,8 @@ TILE_M = 0.5
 MARGIN = 0.62
 """Of the image's size, from its centre. It leaves room for a colour camera that turns out to be wider."""
 POSE_RATE, LENS_RATE = 1e-3, 3e-3
+LENS_DECAY = np.array([0.003, 0.05, 0.05])
+"""A shifted centre looks much like a turned camera, so it would wander, and carry the splat with it."""
 
 
 class Correction:

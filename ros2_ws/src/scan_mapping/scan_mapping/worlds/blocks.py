@@ -19,13 +19,15 @@ def block_depth(grid: Grid, camera: Camera, world_from_camera: np.ndarray) -> np
 @njit(cache=True, fastmath=True)
 def _march(clearance_m: np.ndarray, cell_m: float, eye: np.ndarray, rays: np.ndarray) -> np.ndarray:
     depth_m = np.zeros(len(rays), np.float32)
-    for i, (x, y, z) in enumerate(rays):
+    for i in range(len(rays)):
+        x, y, z = rays[i, 0], rays[i, 1], rays[i, 2]
         end, per_m, depth = min(RANGE_M, eye[2] / max(-z, 1e-9)), 1 / (np.hypot(x, y) + 1e-9), 0.0
         while depth < end:
             row, column = (eye[1] + depth * y) / cell_m, (eye[0] + depth * x) / cell_m
             if not (0 <= row < clearance_m.shape[0] and 0 <= column < clearance_m.shape[1]):
                 break
-            if (room_m := clearance_m[int(row), int(column)]) < 0:
+            room_m = clearance_m[int(row), int(column)]
+            if room_m < 0:
                 break
             depth += max(room_m - cell_m, cell_m / 6) * per_m
         depth_m[i] = min(depth, end)

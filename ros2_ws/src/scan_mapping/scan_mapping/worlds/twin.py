@@ -9,8 +9,6 @@ from scan_mapping.splat.rasterise import best_device, rasterise
 from scan_mapping.worlds.world import Views
 from vln_common.camera import Camera
 
-UNSEEN_GREY = 0.5
-
 
 class Twin:
     def __init__(self, gaussians: Gaussians, grid: Grid) -> None:
@@ -18,9 +16,12 @@ class Twin:
         self.walls = grid.occupied  # A scan need not reach high enough to tell walls from furniture.
         self._splat = Gaussians(gaussians.table.to(best_device()))
         self._gaussians = self._splat.activated()[:4]
+        # What a scan misses is mostly overhead, and most like the highest things that it saw.
+        means, colours = self._gaussians[0], self._gaussians[3]
+        self._unseen = colours[means[:, 2].topk(1 + len(means) // 20).indices].median(0).values
 
     def render(self, camera: Camera, world_from_camera: np.ndarray) -> Views:
-        """What the scan never saw is grey, and has no depth."""
+        """What the scan never saw is one plain colour, and has no depth."""
         if self._splat.has_sheen:
             means, covariances, opacities, colours = self._gaussians
             lit = ((colours + self._splat.sheen(pose[:3, 3]), pose[None]) for pose in world_from_camera)
@@ -30,6 +31,6 @@ class Twin:
         alpha = image[..., 4:]
         shown = (2 * alpha).clamp(max=1)  # A surface that is half covered is a surface.
         image = image[..., :4] / alpha.clamp(min=1e-6)
-        rgb = (image[..., :3] * shown + UNSEEN_GREY * (1 - shown)).clamp(0, 1) * 255
+        rgb = (image[..., :3] * shown + self._unseen * (1 - shown)).clamp(0, 1) * 255
         depth_m = image[..., 3] * (shown[..., 0] == 1)
         return Views(rgb.round().to(torch.uint8).cpu().numpy(), depth_m.cpu().numpy())
