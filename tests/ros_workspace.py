@@ -122,6 +122,6 @@ class Processes(dict):
             process.send_signal(signal.SIGTERM)
         for process in stopping:
             try:
-                process.wait(15)
+                process.wait(8)
             except subprocess.TimeoutExpired:
                 process.kill()

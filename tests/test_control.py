@@ -146,6 +146,13 @@ def test_spinning_oscillating_and_stalling_each_end_the_goal_by_name():
     assert Rig(scripted(lambda odom: arc(0, 0))).run(10) == "STALLED"
 
 
+def test_a_policy_that_changes_its_mind_at_every_frame_still_turns_far_enough_to_see_something_new():
+    flips = itertools.count()
+    rig = Rig(scripted(lambda odom: arc(0.26 * (-1) ** next(flips), 0)))
+    rig.run(3)
+    assert np.ptp(np.array(rig.path)[:, 2]) > 0.5
+
+
 def test_shadow_mode_plans_and_never_drives():
     rig = Rig(scripted(lambda odom: arc(0.1)), drives=False)
     rig.lost.add("shield")

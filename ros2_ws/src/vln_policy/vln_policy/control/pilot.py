@@ -10,8 +10,8 @@ from vln_common.camera import Camera
 from vln_common.freshness import Reason
 from vln_common.lens import Lens, Resampler
 from vln_common.messages import rgb_from_message
-from vln_common.plan import Plan
-from vln_common.planar import compose
+from vln_common.plan import EXECUTED_WAYPOINTS, STEP_RAD, Plan
+from vln_common.planar import compose, wrap
 from vln_policy.card import Card
 from vln_policy.control.follower import Tracker, has_ended
 from vln_policy.control.senses import Observation, Senses
@@ -21,6 +21,7 @@ RESET_S = 10.0
 SETTLE_S = 0.3
 """After a discrete action, the next frame is one taken this much later, when the robot has come to rest."""
 FURTHEST_M = 3.0
+ON_THE_SPOT_M, LEAST_TURN_RAD = 0.03, EXECUTED_WAYPOINTS * STEP_RAD
 
 
 class Steppable(Protocol):
@@ -78,6 +79,8 @@ class PolicyPilot:
         self._due_s: float | None = None
         self._expires_s = self._looked_s = -np.inf
         self._stepping = False
+        self._turn = 0.0, 0.0
+        """The sign of the turn on the spot that is under way, and the heading at which it began."""
 
     @property
     def under_way(self) -> bool:
@@ -92,7 +95,7 @@ class PolicyPilot:
             if not self._thought.done():
                 return None
             thought, self._thought = self._thought, None
-            if ending := self._adopt(thought, now_s, paused):
+            if ending := self._adopt(thought, senses, now_s, paused):
                 return ending
         seen = senses.observation
         if seen and seen.received_s > self._looked_s and not (paused or self._stepping):
@@ -124,7 +127,7 @@ class PolicyPilot:
             raise _UnfitCamera(f"Cannot use the camera: {error}") from error
         return self._policy.step(resample(rgb), pose)
 
-    def _adopt(self, thought: Future[Any], now_s: float, paused: bool) -> Reason | None:
+    def _adopt(self, thought: Future[Any], senses: Senses, now_s: float, paused: bool) -> Reason | None:
         if error := thought.exception():
             return Reason(_CODES.get(type(error), "POLICY_FAILED"), str(error) or repr(error))
         plan = thought.result()
@@ -138,6 +141,8 @@ class PolicyPilot:
         if plan.stop:
             return Reason("NONE")
         assert self._anchor is not None and self._due_s is not None
+        if self._would_dither(plan, senses.track.pose[2]):
+            return None
         self.path, self._expires_s = np.vstack([self._anchor, compose(self._anchor, plan.waypoints)]), self._due_s
         if self._tracker:
             self._tracker.follow(self.path)
@@ -146,6 +151,16 @@ class PolicyPilot:
                 self._stepping = True
                 self._expires_s = now_s + 1.0 + 3 * (ahead / robot.max_speed_m_s + turn / robot.max_turn_rad_s)
         return None
+
+    def _would_dither(self, plan: Plan, yaw: float) -> bool:
+        """In training, a turn goes on for whole waypoints. Reversed at every frame, it would show nothing new."""
+        ahead, _, turn = plan.waypoints[0]
+        sign, (before, began) = np.sign(turn) * (ahead < ON_THE_SPOT_M), self._turn
+        if self._tracker and self.under_way and sign * before < 0 and abs(wrap(np.array(yaw - began))) < LEAST_TURN_RAD:
+            return True
+        if sign != before:
+            self._turn = sign, yaw
+        return False
 
 
 @lru_cache(2)
