@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import open3d as o3d
 from helpers import two_rooms
+from open3d.core import Tensor
 
 from scan_mapping.mapping import survey
 from scan_mapping.splat.fit import fit_splat
@@ -39,18 +40,16 @@ def held_out(capture, **options):
 
 def tsdf_mesh_db(capture):
     """The same frames, from Open3D's 2 cm TSDF mesh, with grey in its holes."""
-    fusion = o3d.pipelines.integration
-    volume = fusion.ScalableTSDFVolume(0.02, 0.08, fusion.TSDFVolumeColorType.RGB8)
+    floats, limits = (o3d.core.float32,) * 3, {"depth_scale": 1.0, "depth_max": 5.0, "trunc_voxel_multiplier": 4.0}
+    volume = o3d.t.geometry.VoxelBlockGrid(("tsdf", "weight", "color"), floats, (1, 1, 3), 0.02, 8, 20_000)
     for frame in (frame for i, frame in enumerate(capture.frames) if i % HELD_OUT):
-        c, rgb, depth_m = frame.load(640)
-        images = o3d.geometry.Image(rgb), o3d.geometry.Image(depth_m)
-        pair = o3d.geometry.RGBDImage.create_from_color_and_depth(*images, 1.0, 5.0, False)
-        volume.integrate(
-            pair, o3d.camera.PinholeCameraIntrinsic(c.width, c.height, c.matrix), np.linalg.inv(frame.world_from_camera)
-        )
-    mesh, scene, scores = volume.extract_triangle_mesh(), o3d.t.geometry.RaycastingScene(), []
-    scene.add_triangles(o3d.t.geometry.TriangleMesh.from_legacy(mesh))
-    colours = 255 * np.asarray(mesh.vertex_colors)[np.asarray(mesh.triangles)]
+        camera, rgb, depth_m = frame.load(640)
+        depth, colour = (o3d.t.geometry.Image(Tensor(a)) for a in (depth_m, rgb / np.float32(255)))
+        view = Tensor(camera.matrix), Tensor(np.linalg.inv(frame.world_from_camera))
+        volume.integrate(volume.compute_unique_block_coordinates(depth, *view, **limits), depth, colour, *view, **limits)
+    mesh, scene, scores = volume.extract_triangle_mesh(0.5), o3d.t.geometry.RaycastingScene(), []
+    scene.add_triangles(mesh)
+    colours = 255 * mesh.vertex.colors.numpy()[mesh.triangle.indices.numpy()]
     for frame in capture.frames[::HELD_OUT]:
         (camera, rgb, _), pose = frame.load(320), frame.world_from_camera
         rays = np.dstack([np.broadcast_to(pose[:3, 3], rgb.shape), camera.rays() @ pose[:3, :3].T]).astype(np.float32)
