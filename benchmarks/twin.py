@@ -46,7 +46,9 @@ def tsdf_mesh_db(capture):
         camera, rgb, depth_m = frame.load(640)
         depth, colour = (o3d.t.geometry.Image(Tensor(a)) for a in (depth_m, rgb / np.float32(255)))
         view = Tensor(camera.matrix), Tensor(np.linalg.inv(frame.world_from_camera))
-        volume.integrate(volume.compute_unique_block_coordinates(depth, *view, **limits), depth, colour, *view, **limits)
+        volume.integrate(
+            volume.compute_unique_block_coordinates(depth, *view, **limits), depth, colour, *view, **limits
+        )
     mesh, scene, scores = volume.extract_triangle_mesh(0.5), o3d.t.geometry.RaycastingScene(), []
     scene.add_triangles(mesh)
     colours = 255 * mesh.vertex.colors.numpy()[mesh.triangle.indices.numpy()]

@@ -140,9 +140,8 @@ def test_an_absurd_plan_ends_the_goal(waypoints):
 
 
 def test_spinning_oscillating_and_stalling_each_end_the_goal_by_name():
-    flips = itertools.count()
     assert Rig(scripted(lambda odom: arc(0.26, 0))).run(40) == "SPINNING"
-    assert Rig(scripted(lambda odom: arc(0.26 * (-1) ** (next(flips) // 15), 0))).run(40) == "OSCILLATING"
+    assert Rig(scripted(lambda odom: arc(np.copysign(0.26, 2.0 - odom[2]), 0))).run(40) == "OSCILLATING"
     assert Rig(scripted(lambda odom: arc(0, 0))).run(10) == "STALLED"
 
 
