@@ -69,7 +69,7 @@ class Bridge:
         elif self._moving:  # Move(0, 0, 0) leaves the robot creeping.
             self._stop(doubly=bool(trouble))
         elif self._answer:
-            self._pose(now_s, self.gate.fault(now_s) if self.gate.latch else trouble)
+            self._pose(now_s, self._refusal(now_s))
         elif now_s - self._probed_s > PROBE_S:  # Move has no reply, so only this shows that anything is listening.
             self._probed_s = now_s
             self._link.send("GetServerApiVersion", now_s)
@@ -80,7 +80,7 @@ class Bridge:
 
     def change_posture(self, kind: str, now_s: float, answer: Answer) -> None:
         """`kind` is stand or lie_down."""
-        refusal = self.fault(now_s) if self.gate.latch else self._trouble(now_s)
+        refusal = self._refusal(now_s)
         if refusal or self._moving or self._answer:
             answer(refusal.message if refusal else "The robot is moving. Stop it first.")
         else:
@@ -88,7 +88,7 @@ class Bridge:
             self._calls, self._next_call_s = list(POSTURES[kind]), now_s
 
     def fault(self, now_s: float) -> Reason | None:
-        return self.gate.fault(now_s) if self.gate.latch else self._trouble(now_s) or self.gate.fault(now_s)
+        return self._refusal(now_s) or self.gate.fault(now_s)
 
     def close(self) -> None:
         if self._moving:
@@ -115,6 +115,10 @@ class Bridge:
         answer, self._answer = self._answer, None
         if answer:
             answer(problem)
+
+    def _refusal(self, now_s: float) -> Reason | None:
+        """What forbids even a change of posture."""
+        return self.gate.fault(now_s) if self.gate.latch else self._trouble(now_s)
 
     def _trouble(self, now_s: float) -> Reason | None:
         if not (self._link.alive and self._watchdog.alive):

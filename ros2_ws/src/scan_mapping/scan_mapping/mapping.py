@@ -13,6 +13,7 @@ from scan_mapping.grid import Grid
 from scan_mapping.sightings import Sighting, has_gone, key_frames, votes
 from vln_common.errors import InputError
 from vln_common.robot import Robot
+from vln_common.voxels import one_per_voxel
 
 RESOLUTION_M = 0.05
 MAX_EXTENT_M = 200.0
@@ -57,7 +58,7 @@ def survey(capture: Capture, storey: int | None = None) -> Survey:
         )
     whole = fused(capture, np.eye(4))
     floors = find_floors(whole.surface, whole.capture)
-    if (storey or len(floors)) > (len(floors) if storey else 1):
+    if (storey and storey > len(floors)) or (not storey and len(floors) > 1):
         heights = ", ".join(f"{floors[0][2, 3] - floor[2, 3]:.1f}" for floor in floors)
         raise InputError(
             f"{capture.path}: has {len(floors)} storey{'s' * (len(floors) > 1)}, with floors at {heights} m, and a map "
@@ -107,10 +108,5 @@ def _near_hits(sightings: Sequence[Sighting], step_m: float, top_m: float) -> np
         hits[level, 2] = 0
         kept.append(hits[level | (near & (height_m < top_m) & (np.abs(height_m) > 1.2 * step_m))])
         if sum(map(len, kept[1:])) > max(2_000_000, len(kept[0])):
-            kept = [_one_each(np.concatenate(kept))]
-    return _one_each(np.concatenate(kept))
-
-
-def _one_each(points: np.ndarray) -> np.ndarray:
-    keys = np.floor(points / _VOXEL_M).astype(np.int64) @ np.array([1 << 40, 1 << 16, 1])
-    return points[np.unique(keys, return_index=True)[1]]
+            kept = [one_per_voxel(np.concatenate(kept), _VOXEL_M)]
+    return one_per_voxel(np.concatenate(kept), _VOXEL_M)

@@ -25,6 +25,11 @@ def pose_row(position: Any, q: Any) -> np.ndarray:
     return np.array([position.x, position.y, position.z, q.x, q.y, q.z, q.w])
 
 
+def fill_row(position: Any, q: Any, row: np.ndarray) -> None:
+    """The inverse of `pose_row`."""
+    position.x, position.y, position.z, q.x, q.y, q.z, q.w = map(float, row)
+
+
 def is_pose(row: np.ndarray) -> bool:
     return bool(np.isfinite(row).all() and abs(np.linalg.norm(row[3:]) - 1) < 0.1)
 

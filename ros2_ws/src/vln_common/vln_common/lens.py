@@ -1,6 +1,7 @@
 """A real camera, with its distortion, and the resampling of its frames to a pinhole camera."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import cv2
@@ -47,13 +48,6 @@ class Lens:
         p = info.p if hasattr(info, "p") else info.P
         return Lens(self.camera.model_copy(update={"fx": p[0], "fy": p[5], "cx": p[2], "cy": p[6]} if p[0] > 0 else {}))
 
-    def ideal_pixels(self) -> np.ndarray:
-        """(H, W, 2): where a pinhole camera would show each of this lens's pixels."""
-        camera, library = self.camera, cv2.fisheye if self.fisheye else cv2
-        grid, distortion = camera.project(camera.rays()).reshape(-1, 1, 2), np.array(self.distortion or (0.0,) * 4)
-        pixels = library.undistortPoints(grid, camera.matrix, distortion, P=camera.matrix)
-        return pixels.reshape(camera.height, camera.width, 2).astype(np.float32)
-
     def pixels(self, view: Camera) -> np.ndarray:
         """(H, W, 2): where this lens shows each pixel of a pinhole view from the same place."""
         library = cv2.fisheye if self.fisheye else cv2
@@ -62,6 +56,32 @@ class Lens:
             self.camera.matrix, distortion, np.eye(3), view.matrix, size, cv2.CV_32FC1
         )
         return np.stack(maps, -1)
+
+    def undistort(self, image: np.ndarray, method: int) -> np.ndarray:
+        """The image as its pinhole camera would have seen it. `method` is an OpenCV interpolation."""
+        return cv2.remap(image, _own_pixels(self), None, method) if self._bends else image
+
+    def distort(self, image: np.ndarray, method: int) -> np.ndarray:
+        """The inverse of `undistort`."""
+        return cv2.remap(image, _ideal_pixels(self), None, method) if self._bends else image
+
+    @property
+    def _bends(self) -> bool:
+        return any(self.distortion) or self.fisheye
+
+
+@lru_cache(8)
+def _own_pixels(lens: Lens) -> np.ndarray:
+    return lens.pixels(lens.camera)
+
+
+@lru_cache(8)
+def _ideal_pixels(lens: Lens) -> np.ndarray:
+    """(H, W, 2): where a pinhole camera would show each of the lens's pixels."""
+    camera, library = lens.camera, cv2.fisheye if lens.fisheye else cv2
+    grid, distortion = camera.project(camera.rays()).reshape(-1, 1, 2), np.array(lens.distortion or (0.0,) * 4)
+    pixels = library.undistortPoints(grid, camera.matrix, distortion, P=camera.matrix)
+    return pixels.reshape(camera.height, camera.width, 2).astype(np.float32)
 
 
 class Resampler:

@@ -120,11 +120,6 @@ def stamp_s(header: Any) -> float:
     return float(header.stamp.sec + 1e-9 * header.stamp.nanosec)
 
 
-def pose_from_message(pose: Any) -> np.ndarray:
-    """x, y and yaw of a geometry_msgs/Pose."""
-    return state_from_message(pose)[:3]
-
-
 def state_from_message(pose: Any) -> np.ndarray:
     """x, y, yaw, roll and pitch of a geometry_msgs/Pose."""
     x, y, z, w = (getattr(pose.orientation, name) for name in "xyzw")

@@ -33,11 +33,8 @@ class Policy:
     def __init__(self, model: RealNav) -> None:
         self.model = model
         self.config = model.config
+        self.card = Card(**{name: getattr(self.config, name) for name in Card.model_fields})
         self._state: EpisodeState | None = None
-
-    @property
-    def card(self) -> Card:
-        return Card(**{name: getattr(self.config, name) for name in Card.model_fields})
 
     def warm_up(self) -> None:
         """The first step compiles kernels, which would outlast a plan."""

@@ -21,9 +21,10 @@ from std_srvs.srv import Trigger
 from go2_bridge.bridge import Bridge
 from go2_bridge.gate import Gate
 from vln_common.files import Settings
+from vln_common.frames import fill_row
 from vln_common.messages import fill_twist, velocity_from_message
 from vln_common.nodes.running import read_parameters, run
-from vln_common.nodes.topics import VELOCITIES, Listener, StatusPublisher, latched
+from vln_common.nodes.topics import VELOCITIES, Listener, StatusPublisher, header_now, latched
 from vln_common.nodes.transforms import FramePublisher
 
 RATE_HZ = 50.0
@@ -105,8 +106,7 @@ class BridgeNode(Node):
             stamp = (self.get_clock().now() - Duration(seconds=time.monotonic() - newest[0])).to_msg()
             message = Odometry(header=Header(stamp=stamp, frame_id=self._set.odom_frame))
             message.child_frame_id = self._set.base_frame
-            at, q = message.pose.pose.position, message.pose.pose.orientation
-            at.x, at.y, at.z, q.x, q.y, q.z, q.w = map(float, newest[1])
+            fill_row(message.pose.pose.position, message.pose.pose.orientation, newest[1])
             fill_twist(message.twist.twist, self._bridge.track.velocity)
             message.pose.covariance = message.twist.covariance = VARIANCE
             self._odometry.publish(message)
@@ -114,7 +114,7 @@ class BridgeNode(Node):
                 self._frames.publish(stamp, (self._set.odom_frame, self._set.base_frame, newest[1]))
 
     def _diagnose(self) -> None:
-        header, fault = Header(stamp=self.get_clock().now().to_msg()), self._bridge.fault(time.monotonic())
+        header, fault = header_now(self), self._bridge.fault(time.monotonic())
         items = [
             ("motion", DiagnosticStatus.ERROR, fault.message) if fault else ("motion", DiagnosticStatus.OK, "Ready")
         ]

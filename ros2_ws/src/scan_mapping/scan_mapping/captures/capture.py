@@ -4,7 +4,6 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Literal
 
 import cv2
@@ -80,14 +79,7 @@ class Frame:
         return self._undistorted(depth_m, camera, cv2.INTER_NEAREST)
 
     def _undistorted(self, image: np.ndarray, camera: Camera, method: int) -> np.ndarray:
-        if not (any(self.distortion) or self.fisheye):
-            return image
-        return cv2.remap(image, _pixels(Lens(camera, self.distortion, self.fisheye)), None, method)
-
-
-@lru_cache(8)
-def _pixels(lens: Lens) -> np.ndarray:
-    return lens.pixels(lens.camera)
+        return Lens(camera, self.distortion, self.fisheye).undistort(image, method)
 
 
 @dataclass(frozen=True)

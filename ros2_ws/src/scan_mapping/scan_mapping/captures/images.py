@@ -63,8 +63,7 @@ def confident(depth_m: np.ndarray, confidence: np.ndarray, source: object) -> np
 def aligned(depth_m: np.ndarray, lens: Lens, colour_from_depth: np.ndarray, colour: Lens) -> np.ndarray:
     """Depth as the colour camera would have measured it, a little coarser so that no pixel is skipped."""
     own = lens.camera.resized(*depth_m.shape[::-1])
-    if lens.distortion or lens.fisheye:
-        depth_m = cv2.remap(depth_m, Lens(own, lens.distortion, lens.fisheye).pixels(own), None, cv2.INTER_NEAREST)
+    depth_m = Lens(own, lens.distortion, lens.fisheye).undistort(depth_m, cv2.INTER_NEAREST)
     view = colour.camera.resized(max(8, round(0.9 * colour.camera.width * own.fx / colour.camera.fx)))
     points = transform(colour_from_depth.astype(np.float32), (own.rays() * depth_m[..., None])[depth_m > 0])
     x, y = np.rint(view.project(points)).astype(int).T
@@ -72,8 +71,5 @@ def aligned(depth_m: np.ndarray, lens: Lens, colour_from_depth: np.ndarray, colo
     nearest_m = np.full(view.height * view.width, np.inf, np.float32)
     np.minimum.at(nearest_m, (y * view.width + x)[inside], points[inside, 2])
     result = np.nan_to_num(nearest_m, posinf=0.0).reshape(view.height, view.width)
-    if colour.distortion or colour.fisheye:  # A frame undistorts its depth along with its colour.
-        result = cv2.remap(
-            result, Lens(view, colour.distortion, colour.fisheye).ideal_pixels(), None, cv2.INTER_NEAREST
-        )
-    return result
+    # A frame undistorts its depth along with its colour.
+    return Lens(view, colour.distortion, colour.fisheye).distort(result, cv2.INTER_NEAREST)

@@ -8,14 +8,13 @@ from typing import Any
 from nav_msgs.msg import OccupancyGrid
 from pydantic import Field
 from rclpy.node import Node
-from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from scan_mapping.live import LiveScan
 from vln_common.files import Settings
 from vln_common.messages import fill_grid
 from vln_common.nodes.running import read_parameters, run
-from vln_common.nodes.topics import COLOUR, DEPTH, latched, listen_to_camera
+from vln_common.nodes.topics import COLOUR, DEPTH, header_now, latched, listen_to_camera
 from vln_common.nodes.transforms import listen_to_frames
 from vln_common.robot import load_robot
 
@@ -74,7 +73,7 @@ class ScanToMapNode(Node):
 
     def _publish(self) -> None:
         began_s, (grid, frame) = time.monotonic(), self._scan.grid()
-        message = OccupancyGrid(header=Header(stamp=self.get_clock().now().to_msg(), frame_id=frame))
+        message = OccupancyGrid(header=header_now(self, frame))
         fill_grid(message, grid.free, grid.occupied, grid.origin, grid.resolution_m)
         self._map.publish(message)
         # A larger map is made less often, so it never takes more than half of a core.

@@ -13,7 +13,7 @@ from vln_common.files import Settings
 from vln_common.lens import Lens
 from vln_common.messages import fill_pose, fill_twist, millimetres, velocity_from_message
 from vln_common.nodes.running import now_s, read_parameters, run
-from vln_common.nodes.topics import ALIGNED_DEPTH, COLOUR, DEPTH, VELOCITIES, CameraPublisher, Listener
+from vln_common.nodes.topics import ALIGNED_DEPTH, COLOUR, DEPTH, VELOCITIES, CameraPublisher, Listener, header_now
 
 ODOMETRY_HZ = 30.0
 
@@ -48,7 +48,7 @@ class SimulatorNode(Node):
 
     def _publish_odometry(self) -> Header:
         self._simulation.advance(now_s(self))
-        header = Header(stamp=self.get_clock().now().to_msg(), frame_id="odom")
+        header = header_now(self, "odom")
         message = Odometry(header=header, child_frame_id="base_link")
         fill_pose(message.pose.pose, self._simulation.pose)
         fill_twist(message.twist.twist, self._simulation.velocity)

@@ -38,7 +38,8 @@ def fit_splat(survey: Survey, effort: float = 1.0, multi_view: bool = False) -> 
     passes = SMALL_PASSES if len(frames) <= SMALL_FRAMES else PASSES
     steps = max(1, round(effort * max(MIN_STEPS, passes * len(frames))))
     thorough = steps >= THOROUGH_PASSES * len(frames)
-    load = partial(View.of, width_px=FINE_PX if thorough else MIDDLE_PX)
+    finest_px = FINE_PX if thorough else MIDDLE_PX
+    load = partial(View.of, width_px=finest_px)
     views = [view for _, view in track(loaded(frames, load, Counter()), "Loading frames", len(frames))]
     spacing_m = _spacing_m(survey.surface)
     sample = survey.surface.thinned(spacing_m)
@@ -52,8 +53,7 @@ def fit_splat(survey: Survey, effort: float = 1.0, multi_view: bool = False) -> 
             split_and_prune(fit.optimiser, views, spacing_m / 4)
         if thorough and step == round(FINISH * steps):
             fit.finish()
-        finer = FINE_PX if thorough else MIDDLE_PX
-        fit.step(index, finer if step >= FINISH * steps else COARSE_PX, LAST_RATE ** (step / steps))
+        fit.step(index, finest_px if step >= FINISH * steps else COARSE_PX, LAST_RATE ** (step / steps))
     if not thorough:
         fit.bake_exposure()
     return Gaussians(fit.optimiser.table.cpu()), lens_of(fit.lens)
@@ -68,7 +68,6 @@ class _Fit:
     def __init__(self, table: torch.Tensor, views: list[View], multi_view: bool) -> None:
         self.optimiser, self.lens = SparseAdam(table), Correction(3, LENS_RATE)
         self._views, self._device = views, table.device
-        self._finishing = False
         self._neighbours = _neighbours(views) if multi_view else None
 
     def bake_exposure(self) -> None:
@@ -87,7 +86,6 @@ class _Fit:
     def finish(self) -> None:
         self.bake_exposure()
         self.optimiser.add_sheen()
-        self._finishing = True
 
     def step(self, index: int, width_px: int, rate_share: float) -> None:
         view = self._views[index]
@@ -95,14 +93,15 @@ class _Fit:
             return
         which = torch.from_numpy(view.visible).to(self._device, torch.long)
         table = self.optimiser.take(which)
-        gaussians, (side, real, depth_m) = Gaussians(table), self._draw(Gaussians(table), view, width_px)
+        gaussians = Gaussians(table)
+        side, real, depth_m = self._draw(gaussians, view, width_px)
         side.drawn.means.retain_grad()
         with torch.no_grad():
             covered = side.drawn.alpha > 0.3
             ratio = (((real * covered).sum((1, 2)) + 1) / ((side.drawn.rgb * covered).sum((1, 2)) + 1)).cpu().numpy()
             view.exposure = ratio if view.exposure is None else view.exposure + EXPOSURE_RATE * (ratio - view.exposure)
         loss = single_view_loss(
-            gaussians, side.drawn, real, depth_m, real.new_tensor(np.ones(3) if self._finishing else view.exposure)
+            gaussians, side.drawn, real, depth_m, real.new_tensor(np.ones(3) if gaussians.has_sheen else view.exposure)
         )
         if self._neighbours is not None:
             other = self._draw(gaussians, self._views[self._neighbours[index]], width_px)[0]

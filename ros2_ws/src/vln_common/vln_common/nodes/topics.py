@@ -27,6 +27,10 @@ def latched(depth: int = 1) -> QoSProfile:
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
+def header_now(node: Node, frame: str = "") -> Header:
+    return Header(stamp=node.get_clock().now().to_msg(), frame_id=frame)
+
+
 def type_name(kind: type) -> str:
     return f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
 
@@ -99,8 +103,7 @@ class StatusPublisher:
         if code != self._code and reason:
             self._node.get_logger().warning(message, throttle_duration_sec=2.0)
         if code != self._code or abs(now_s - self._sent_s) > 0.08:
-            header = Header(stamp=self._node.get_clock().now().to_msg())
-            self._publisher.publish(Status(header=header, fault=code, message=message))
+            self._publisher.publish(Status(header=header_now(self._node), fault=code, message=message))
             self._code, self._sent_s = code, now_s
 
 

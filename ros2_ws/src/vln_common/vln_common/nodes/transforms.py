@@ -8,12 +8,14 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
-from vln_common.frames import FrameTree
+from vln_common.frames import FrameTree, fill_row
 from vln_common.nodes.topics import latched
 
+KEEP_S = 5.0
 
-def listen_to_frames(node: Node, keep_s: float = 5.0) -> FrameTree:
-    tree = FrameTree(keep_s)
+
+def listen_to_frames(node: Node) -> FrameTree:
+    tree = FrameTree(KEEP_S)
     node.create_subscription(TFMessage, "/tf", lambda message: tree.add_message(message, False), 100)
     node.create_subscription(TFMessage, "/tf_static", lambda message: tree.add_message(message, True), latched(100))
     return tree
@@ -28,7 +30,6 @@ class FramePublisher:
         message = TFMessage()
         for parent, child, row in edges:
             edge = TransformStamped(header=Header(stamp=stamp, frame_id=parent), child_frame_id=child)
-            at, q = edge.transform.translation, edge.transform.rotation
-            at.x, at.y, at.z, q.x, q.y, q.z, q.w = map(float, row)
+            fill_row(edge.transform.translation, edge.transform.rotation, row)
             message.transforms.append(edge)
         self._publisher.publish(message)

@@ -23,7 +23,7 @@ from vln_common.files import Settings
 from vln_common.freshness import Reason
 from vln_common.messages import fill_pose, state_from_message
 from vln_common.nodes.running import now_s, read_parameters, run, times
-from vln_common.nodes.topics import COLOUR, Listener, listen_to_camera, velocity_message
+from vln_common.nodes.topics import COLOUR, Listener, header_now, listen_to_camera, velocity_message
 from vln_policy.control.follower import Follower, Tracker
 from vln_policy.control.mission import Mission
 from vln_policy.control.nav2 import Commander, Nav2Tracker, PlacePilot
@@ -195,7 +195,7 @@ class PolicyNode(LifecycleNode):
             self._velocity.publish(velocity_message(np.zeros(3) if velocity is None else velocity))
         self._moving = velocity is not None
         if self._profile:
-            self._heartbeat.publish(Heartbeat(header=self._header(""), driving=driving, robot=self._profile))
+            self._heartbeat.publish(Heartbeat(header=header_now(self), driving=driving, robot=self._profile))
 
     def _report(self, goal: Any, mission: Mission) -> None:
         self._reported = mission.pilot.decisions
@@ -209,14 +209,11 @@ class PolicyNode(LifecycleNode):
         pose = self._frames.lookup(self._set.map_frame, self._set.base_frame, stamp_s, 5.0)
         return None if pose is None else pose[:2, 3]
 
-    def _header(self, frame: str) -> Header:
-        return Header(stamp=self.get_clock().now().to_msg(), frame_id=frame)
-
     def _map_pose(self, pose: np.ndarray) -> PoseStamped:
-        return _stamped(self._header(self._set.map_frame), pose)
+        return _stamped(header_now(self, self._set.map_frame), pose)
 
     def _path_message(self, path: np.ndarray) -> PathMessage:
-        header = self._header(self._set.odom_frame)
+        header = header_now(self, self._set.odom_frame)
         return PathMessage(header=header, poses=[_stamped(header, pose) for pose in path])
 
 

@@ -8,7 +8,6 @@ from nav_msgs.msg import OccupancyGrid, Odometry
 from pydantic import Field
 from rclpy.node import Node
 from sensor_msgs.msg import LaserScan, PointCloud2
-from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from vln_interfaces.msg import Heartbeat
 
@@ -21,6 +20,7 @@ from vln_common.nodes.topics import (
     VELOCITIES,
     Listener,
     StatusPublisher,
+    header_now,
     listen_to_camera,
     type_name,
     velocity_message,
@@ -98,7 +98,7 @@ class ShieldNode(Node):
     def _control(self) -> None:
         velocity, fault = self._shield.step(now_s(self))
         if velocity is not None and not (self._closed and velocity.any()):
-            header = self._header(self._set.base_frame) if self._set.stamped else None
+            header = header_now(self, self._set.base_frame) if self._set.stamped else None
             self._velocity.publish(velocity_message(velocity, header))
         fault = Reason("NO_SHIELD", "The shield is stopping.") if self._closed else self._unheard or fault
         self._status.publish(fault, now_s(self))
@@ -111,12 +111,9 @@ class ShieldNode(Node):
             self._unheard = Reason("NO_SHIELD", f"The base takes {min(takes)} on {self._velocity.topic_name}. {advice}")
         known, track = self._shield.known, self._shield.track
         if known and track and self._map.get_subscription_count():
-            message = OccupancyGrid(header=self._header(self._set.odom_frame))
+            message = OccupancyGrid(header=header_now(self, self._set.odom_frame))
             fill_grid(message, *known.masks(track.pose, now_s(self)), known.origin, CELL_M)
             self._map.publish(message)
-
-    def _header(self, frame: str) -> Header:
-        return Header(stamp=self.get_clock().now().to_msg(), frame_id=frame)
 
 
 def main() -> None:

@@ -30,14 +30,14 @@ def bag_files(root: Entry) -> list[Entry]:
 
 
 @contextmanager
-def reading(source: object, fault: type[InputError] = InputError) -> Iterator[None]:
+def reading(source: object) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
     except Exception as error:  # rosbags passes on whatever its storage and its decompressors raise.
         advice = "If the recording was cut off, repair it with `rosbag reindex`, or sqlite3's `.recover`."
-        raise fault(f"{source}: cannot be read ({error}). {advice}") from error
+        raise InputError(f"{source}: cannot be read ({error}). {advice}") from error
 
 
 class Bag:

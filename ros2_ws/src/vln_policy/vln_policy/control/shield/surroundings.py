@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from vln_common.robot import Robot
+from vln_common.voxels import one_per_voxel
 
 CELL_M, CELLS = 0.025, 272
 KEEP_M = 2.8
@@ -59,8 +60,7 @@ class Surroundings:
         in_way = (range_m < SENSE_M) & (hits[:, 2] > self.step_m(range_m)) & (hits[:, 2] < self.robot.body_height_m)
         points = np.concatenate([hits[in_way], self.remembered(source)[~cleared]])
         points = points[np.hypot(*(points[:, :2] - sensor[:2]).T) < KEEP_M]
-        keys = np.floor(points / _VOXEL_M).astype(np.int64) @ np.array([1 << 40, 1 << 16, 1])
-        self.points[source] = points[np.unique(keys, return_index=True)[1]]
+        self.points[source] = one_per_voxel(points, _VOXEL_M)
 
     def remembered(self, source: str) -> np.ndarray:
         return self.points.get(source, np.zeros((0, 3)))
