@@ -88,9 +88,7 @@ def test_tum_associates_three_clocks_and_interpolates(tum):
     capture = open_capture(tum)
     (frame,) = capture.frames
     np.testing.assert_allclose(frame.world_from_camera[:3, 3], [1, 0, 0], atol=1e-9)
-    np.testing.assert_allclose(
-        Rotation.from_matrix(frame.world_from_camera[:3, :3]).as_rotvec(), [0, 0, 0.1], atol=1e-3
-    )
+    np.testing.assert_allclose(Rotation.from_matrix(frame.world_from_camera[:3, :3]).as_rotvec(), [0, 0, 0.1])
     assert (frame.load(640)[2] == 1.5).all() and len(capture.problems) == 2
 
 

@@ -63,13 +63,17 @@ def test_say_drives_the_robot_through_the_house_to_its_place(workspace, demo, ep
             console.listen(topic, kind)
         ready(console)
         assert console.read_with_cv_bridge("camera/camera/color/image_raw").shape == (180, 320, 3)
+        assert console.latest("camera/camera/color/camera_info", "sensor_msgs/msg/CameraInfo")["k"][0] == 231
+        depth = console.latest("camera/camera/aligned_depth_to_color/image_raw", "sensor_msgs/msg/Image")
+        assert 300 < np.frombuffer(depth["data"], "<u2").max() < 9000
         refused = workspace.run("vln_policy", "say", "-n", "sim", "go to the garage")
         assert refused.returncode == 1 and "UNKNOWN_PLACE" in refused.stderr and episode.place in refused.stderr
         assert console.take("cmd_vel") == []
 
         arrived = workspace.run("vln_policy", "say", "-n", "sim", *episode.instruction.split())
         assert (arrived.returncode, arrived.stdout) == (0, "Arrived.\n"), arrived.stderr
-        assert site_of(Run(demo[0])).goals[episode.place].reached(position(console))
+        assert site_of(Run(demo[0])).goals[episode.place].reached(end := position(console))
+        assert np.linalg.norm(end - episode.start[:2]) > 1
         commands = np.array([(m["linear"]["x"], m["angular"]["z"]) for m in console.take("cmd_vel")])
         assert (np.abs(commands).max(0) <= (0.3001, 0.5001)).all() and not commands[-1].any()
         assert not any(m["data"] for m in console.take("contact"))

@@ -34,6 +34,14 @@ def is_pose(row: np.ndarray) -> bool:
     return bool(np.isfinite(row).all() and abs(np.linalg.norm(row[3:]) - 1) < 0.1)
 
 
+def _between(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
+    """At a steady speed and rate of turn. SciPy's Slerp gives the same, too slowly for every lookup."""
+    a, b = (row[3:] / np.linalg.norm(row[3:]) for row in (first, second))
+    shares = np.array([1 - share, share])
+    weights = shares * np.sinc(shares * np.arccos(min(1.0, abs(a @ b))) / np.pi)
+    return np.append(shares @ (first[:3], second[:3]), weights @ (a, b * np.copysign(1, a @ b)))
+
+
 class Trajectory:
     """Stamped poses, each x, y, z, qx, qy, qz, qw. They may come in any order; those that are no pose are left out."""
 
@@ -59,9 +67,7 @@ class Trajectory:
             return rigid(self.rows[after])  # A fixed link, repeated slowly.
         if len(near) == 2 and self.stamps[after] - self.stamps[after - 1] <= 2 * reach_s:
             share = (stamp - self.stamps[after - 1]) / (self.stamps[after] - self.stamps[after - 1])
-            first, second = self.rows[after - 1], self.rows[after].copy()
-            second[3:] *= np.copysign(1, first[3:] @ second[3:])
-            return rigid(first + share * (second - first))
+            return rigid(_between(self.rows[after - 1], self.rows[after], share))
         nearest = min(near, key=lambda i: abs(self.stamps[i] - stamp), default=None)
         if nearest is None or abs(self.stamps[nearest] - stamp) > min(reach_s, max(0.02, reach_s / 5)):
             return None
