@@ -13,8 +13,8 @@ from ros_workspace import Workspace
 from stand_in.stage import STATUS, wait_for
 
 from benchmarks.targets import Targets
-from scan2nav.adapt import site_of
 from scan2nav.episodes.episode import read_episodes
+from scan2nav.episodes.stage import site_of
 from scan2nav.run import Run
 from vln_common.camera import transform
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from scan2nav.adapt import site_of
 from scan2nav.compact.recipe import Recipe, cloned_policy, refine
 from scan2nav.episodes.episode import read_episodes
 from scan2nav.episodes.routes import draw_episodes
+from scan2nav.episodes.stage import site_of
 from scan2nav.evaluation.rates import rates
 from scan2nav.evaluation.reality import moved_episodes, planar_transform, true_goals
 from scan2nav.evaluation.trials import run_trials

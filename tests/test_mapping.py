@@ -9,7 +9,7 @@ from helpers import refusal, shared, two_rooms
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from scan2nav.episodes.objects import outline, propose_objects
+from scan2nav.places.objects import outline, propose_objects
 from scan_mapping.captures import open_capture
 from scan_mapping.mapping import build_map, survey
 from scan_mapping.nav2_map import read_map, write_map

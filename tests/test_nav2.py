@@ -8,7 +8,7 @@ import pytest
 from stand_in.stage import wait_for
 
 import vln_policy
-from scan2nav.adapt import site_of
+from scan2nav.episodes.stage import site_of
 from scan2nav.run import Run
 from scan_mapping.worlds.motion import touches
 from vln_common.robot import Robot

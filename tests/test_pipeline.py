@@ -12,9 +12,9 @@ from helpers import refusal, summary
 from PIL import Image
 
 import vln_policy
-from scan2nav.adapt import site_of
 from scan2nav.episodes.episode import read_episodes
 from scan2nav.episodes.planner import Planner
+from scan2nav.episodes.stage import site_of
 from scan2nav.evaluation.results import Results
 from scan2nav.prpt.rollout import roll_out
 from scan2nav.report.page import write_report
@@ -167,6 +167,6 @@ def test_damaged_and_newer_checkpoints_are_refused(copy):
     with pytest.raises(InputError, match=r"model\.safetensors"):
         vln_policy.load(copy / "policy")
     config = json.loads((copy / "policy/config.json").read_text())
-    (copy / "policy/config.json").write_text(json.dumps(config | {"format_version": 2}))
+    (copy / "policy/config.json").write_text(json.dumps(config | {"format_version": 99}))
     with pytest.raises(InputError, match="upgrade"):
         vln_policy.load(copy)

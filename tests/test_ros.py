@@ -10,8 +10,8 @@ import yaml
 from ros_workspace import ROOT
 from stand_in.stage import STATUS, wait_for
 
-from scan2nav.adapt import site_of
 from scan2nav.episodes.episode import read_episodes
+from scan2nav.episodes.stage import site_of
 from scan2nav.run import Run
 from vln_common.robot import Robot
 

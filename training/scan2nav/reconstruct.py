@@ -72,7 +72,7 @@ class Reconstruction:
                 say(f"Places: taken from {path}")
             return
         survey = self._in_colour()
-        from scan2nav.episodes.naming import find_places
+        from scan2nav.places.naming import find_places
 
         found = find_places(survey)
         with self.run.making("places", source, [path]):

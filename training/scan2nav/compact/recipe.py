@@ -8,16 +8,20 @@ import torch
 from scan2nav.compact.lessons import Lessons
 from scan2nav.compact.panoramas import render_panoramas, viewpoints
 from scan2nav.compact.sight import train_sight
-from scan2nav.episodes.episode import Episode
+from scan2nav.episodes.episode import Episode, read_episodes
 from scan2nav.episodes.planner import Planner, standing_poses
 from scan2nav.episodes.site import Site
+from scan2nav.episodes.stage import site_of
 from scan2nav.prpt.cloning import clone
 from scan2nav.prpt.trainer import PrptSettings, post_train
+from scan2nav.run import Run, digest
 from scan_mapping.worlds.world import World
 from vln_policy.history import Rule
+from vln_policy.models.checkpoint import save_model
 from vln_policy.models.compact.backbone import Compact
+from vln_policy.models.compact.config import CompactConfig
 from vln_policy.models.compact.text import TextEncoder
-from vln_policy.models.config import CompactConfig, Head, PolicyConfig
+from vln_policy.models.config import Head, PolicyConfig
 from vln_policy.models.realnav import RealNav
 from vln_policy.policy import Policy
 
@@ -36,6 +40,18 @@ class Recipe:
     prpt: PrptSettings = field(default_factory=PrptSettings)
 
 
+def train(run: Run, recipe: Recipe) -> None:
+    run.check_same_capture("splat")
+    twin = run.scene.twin()
+    inputs = f"{run.capture} {digest(run.made_from('episodes'), run.scene.splat_path, recipe)}"
+    if not run.is_current("policy", inputs, [run.policy / "config.json", run.policy / "model.safetensors"]):
+        site = site_of(run)
+        policy = cloned_policy(twin, site, recipe)
+        refine(policy, twin, site, read_episodes(run.episodes["train"]), recipe)
+        with run.making("policy", inputs):
+            save_model(policy.model, run.policy)
+
+
 def cloned_policy(twin: World, site: Site, recipe: Recipe) -> Policy:
     torch.manual_seed(recipe.seed)
     grid, robot = site.grid, site.robot
@@ -51,6 +67,7 @@ def cloned_policy(twin: World, site: Site, recipe: Recipe) -> Policy:
         robot=robot,
         backbone=backbone,
         places=site.aliases,
+        targets=site.targets,
         approaches={name: standing_poses(goal) for name, goal in site.goals.items()},
         history_rule=recipe.history,
         head=recipe.head,

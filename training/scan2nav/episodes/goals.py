@@ -1,6 +1,7 @@
 """A destination in one world: how far it is, and from where it counts as reached."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,7 +26,7 @@ def drivable(grid: Grid, robot: Robot) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Goal:
-    """Every object of one name. Reaching any of them counts."""
+    """One or more objects. Reaching any of them counts."""
 
     grid: Grid
     walls: np.ndarray
@@ -70,3 +71,12 @@ class Goal:
     def shortest_m(self, xy: np.ndarray) -> np.ndarray:
         """The length of the shortest way to success, for a robot that may graze everything."""
         return self._shortest_m[self.grid.cells(xy)]
+
+
+def goals_for(wanted: Sequence[tuple[str, ...]], goals: Mapping[str, Goal]) -> list[Goal]:
+    """For each set of labels, the goal that any of them meets."""
+    joined = {frozenset([label]): goal for label, goal in goals.items()}
+    for labels in set(map(frozenset, wanted)) - joined.keys():
+        outlines = [outline for label in sorted(labels) for outline in goals[label].outlines]
+        joined[labels] = replace(goals[min(labels)], outlines=outlines)
+    return [joined[frozenset(labels)] for labels in wanted]

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 import vln_policy
-from scan2nav.adapt import site_of
 from scan2nav.episodes.episode import read_episodes
 from scan2nav.episodes.routes import draw_episodes
 from scan2nav.episodes.site import Site
+from scan2nav.episodes.stage import site_of
 from scan2nav.evaluation.rates import rates
 from scan2nav.evaluation.reality import moved_episodes, moved_points, planar_transform, true_goals, true_places
 from scan2nav.evaluation.results import Drive, Evaluation, Results

@@ -24,5 +24,8 @@ class Place(Settings):
 class Places(Versioned):
     """Several places may share a name; reaching any of them then counts."""
 
+    format_version: int = 2
     named_by: str = "user"
     places: list[Place]
+    rooms: list[Place] = Field(default_factory=list)
+    """A room is reached by standing within its outline."""

@@ -117,6 +117,9 @@ class Scene:
     def places(self) -> list[Place]:
         return read_data(self.places_path, Places).places
 
+    def rooms(self) -> list[Place]:
+        return read_data(self.places_path, Places).rooms
+
     def twin(self) -> "Twin":
         # Imported here, so that mapping alone needs no torch.
         from scan_mapping.splat.gaussians import Gaussians

@@ -15,7 +15,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from vln_common.errors import InputError
 
-FORMAT_VERSION = 1
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -26,16 +25,17 @@ class Settings(BaseModel):
 
 
 class Versioned(Settings):
-    """The top level of one of our own files."""
+    """The top level of one of our own files. A subclass whose format has changed raises the default."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
 
     @field_validator("format_version")
     @classmethod
     def _known(cls, version: int) -> int:
-        if version != FORMAT_VERSION:
-            raise ValueError(f"this release reads version {FORMAT_VERSION}, not {version}; upgrade scan2nav")
-        return version
+        newest: int = cls.model_fields["format_version"].default
+        if not 1 <= version <= newest:
+            raise ValueError(f"this release reads up to version {newest}, not {version}; upgrade scan2nav")
+        return newest
 
 
 @contextmanager

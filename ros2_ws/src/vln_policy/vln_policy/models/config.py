@@ -1,27 +1,14 @@
 """A checkpoint's config.json."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from vln_common.files import Settings
 from vln_policy.card import Card
 from vln_policy.history import Rule
+from vln_policy.models.compact.config import CompactConfig
 
 Head = Literal["modes", "regression"]
-
-
-class CompactConfig(Settings):
-    kind: Literal["compact"] = "compact"
-    bounds_m: tuple[float, float, float, float]
-    """The least x and y of the building in the map frame, then the greatest."""
-    viewpoints: int = Field(gt=0)
-    text_encoder: dict[str, Any]
-    """Its transformers configuration."""
-    width: int = 64
-    layers: int = 2
-    place_channels: int = 96
-    view_channels: int = 32
 
 
 class PolicyConfig(Card):

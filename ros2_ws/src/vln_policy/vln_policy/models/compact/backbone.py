@@ -12,10 +12,10 @@ from vln_common.robot import Robot
 from vln_policy.history import Seen
 from vln_policy.models.backbone import QUERIES, Backbone, Prompt
 from vln_policy.models.compact.belief import believe
+from vln_policy.models.compact.config import CompactConfig
 from vln_policy.models.compact.optics import Optics
 from vln_policy.models.compact.sight import Sight
 from vln_policy.models.compact.text import TextEncoder
-from vln_policy.models.config import CompactConfig
 
 SURE_NATS = 5.0
 CLEAR_READING = 0.33

@@ -5,8 +5,8 @@ from collections import defaultdict
 import torch
 from PIL import Image
 
-from scan2nav.episodes.objects import outline, pictures, propose_objects
 from scan2nav.episodes.vocabulary import KINDS
+from scan2nav.places.objects import outline, pictures, propose_objects
 from scan_mapping.mapping import Survey
 from scan_mapping.places import Place, Places
 from vln_common.progress import track

@@ -1,0 +1,20 @@
+"""What a checkpoint records of its `compact` backbone."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from vln_common.files import Settings
+
+
+class CompactConfig(Settings):
+    kind: Literal["compact"] = "compact"
+    bounds_m: tuple[float, float, float, float]
+    """The least x and y of the building in the map frame, then the greatest."""
+    viewpoints: int = Field(gt=0)
+    text_encoder: dict[str, Any]
+    """Its transformers configuration."""
+    width: int = 64
+    layers: int = 2
+    place_channels: int = 96
+    view_channels: int = 32

@@ -1,0 +1,1 @@
+"""Find and name a scan's objects and rooms."""
