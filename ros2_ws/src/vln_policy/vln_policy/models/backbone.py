@@ -26,6 +26,8 @@ class Backbone(nn.Module, ABC):
     """A `cache` belongs to one episode. A backbone may keep an encoder's memory or keys and values in it."""
 
     width: int
+    frame_width_px = 160
+    """How wide a simulated frame should be rendered: a wider one would show it no more."""
 
     @abstractmethod
     def encode(self, rgb: np.ndarray, caches: list[dict[str, Any]]) -> Sequence[Any]:
@@ -38,6 +40,10 @@ class Backbone(nn.Module, ABC):
     @abstractmethod
     def forward(self, prepared: Sequence[Any]) -> Tensor:
         """(B, queries, width): the final state of each query token."""
+
+    def rate_share(self, name: str) -> float:
+        """A parameter's learning rate, as a share of the head's."""
+        return 1.0
 
     def misreads(self, text: str, meant: str, others: list[str]) -> bool:
         """Whether it could take `text` to mean one of `others`, and not what `meant` says."""
