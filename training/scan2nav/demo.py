@@ -5,7 +5,7 @@ import shutil
 from scan2nav.adapt import adapt
 from scan2nav.compact.recipe import Recipe
 from scan2nav.evaluation.results import Evaluation
-from scan2nav.evaluation.suite import Judge
+from scan2nav.evaluation.suite import QUICK_EPISODES, Judge
 from scan2nav.houses import generate_house
 from scan2nav.run import Run, digest
 from scan2nav.sources import Request
@@ -14,6 +14,8 @@ from scan_mapping.worlds.mesh import MeshWorld
 from vln_common.errors import InputError
 from vln_common.progress import say
 from vln_common.robot import Robot
+
+JUDGED = ("mesh", "relit", "shuffled", "true_names")
 
 
 def demo(run: Run, rooms: int, recipe: Recipe, episodes: int | None = None) -> dict[str, Evaluation]:
@@ -31,5 +33,5 @@ def demo(run: Run, rooms: int, recipe: Recipe, episodes: int | None = None) -> d
             shutil.rmtree(scan, ignore_errors=True)
             simulate_scan(MeshWorld(house, Robot()), scan, recipe.seed)
     adapt(scan, run, Request(), recipe)
-    judge = Judge(run, episodes)
-    return judge.in_mesh(house, controls=True) | judge.in_twin(again=False)
+    judge = Judge(run, episodes or QUICK_EPISODES)
+    return judge.in_mesh(house, only=JUDGED) | judge.in_twin(again=False)

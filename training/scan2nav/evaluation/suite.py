@@ -1,46 +1,47 @@
 """Judge a run's policy in its twin, or in the mesh that was scanned, and keep the results with the run."""
 
-from dataclasses import replace
+import base64
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
 import vln_policy
-from scan2nav.episodes.episode import read_episodes
-from scan2nav.episodes.routes import draw_episodes
-from scan2nav.episodes.site import Site
+from scan2nav.episodes.episode import Episode, read_episodes
 from scan2nav.episodes.stage import site_of
+from scan2nav.evaluation.bounds import planner_trials, random_trials
+from scan2nav.evaluation.conditions import CONDITIONS, TITLES, Goals, trials_under
 from scan2nav.evaluation.rates import rates
-from scan2nav.evaluation.reality import moved_episodes, moved_points, planar_transform, true_goals, true_places
+from scan2nav.evaluation.reality import mesh_from_map, moved_episodes, moved_points, true_goals, true_places
 from scan2nav.evaluation.results import Drive, Evaluation, Results
 from scan2nav.evaluation.trials import Trial, run_trials
+from scan2nav.evaluation.true_names import by_true_names
 from scan2nav.report.page import write_report
+from scan2nav.report.replay import replay, worth_replaying
 from scan2nav.run import Run, digest
 from scan_mapping.worlds.mesh import MeshWorld
+from scan_mapping.worlds.world import World
 from vln_common.errors import InputError
 from vln_common.files import read_data, write_data
 from vln_common.planar import relative
 from vln_common.progress import say
 
-LIGHTINGS = 5
-TITLES = {
-    "twin": "In the twin that it trained in",
-    "mesh": "In the scanned world",
-    "relit": "In the scanned world, with other light and tint",
-    "shuffled": "In the scanned world, with the instructions shuffled",
-    "true_names": "In the scanned world, asked by its objects' true names",
-}
+QUICK_EPISODES = 100
+"""Each test route once."""
+TWIN, TRUE_NAMES = "In the twin that it trained in", "In the scanned world, asked by its objects' true names"
+BOUNDS = {"planner": ("The planner", planner_trials), "random": ("A random walker", random_trials)}
+WORLDS = {"twin": "the twin", "mesh": "the scanned world"}
 
 
 class Judge:
     def __init__(self, run: Run, count: int | None = None, odometry: bool = True) -> None:
-        self._run, self._odometry = run, odometry
+        self._run, self._count, self._odometry = run, count, odometry
         run.check_same_capture("splat", "policy")
         self._policy = vln_policy.load(run.policy)
+        self._robot = self._policy.config.robot
         self._episodes = read_episodes(run.episodes["test"])[:count]
-        self._places = run.scene.places()
-        self._goals = site_of(run).goals
-        if lost := {episode.place for episode in self._episodes} - self._goals.keys():
+        self._site = site_of(run)
+        if lost := {place for episode in self._episodes for place in episode.places} - self._site.goals.keys():
             raise InputError(
                 f"{run.scene.places_path}: the test episodes ask for the {min(lost)}, which is gone or out of reach. "
                 "Run `scan2nav adapt` again."
@@ -51,56 +52,71 @@ class Judge:
             self._results = earlier
 
     def in_twin(self, again: bool = True) -> dict[str, Evaluation]:
+        """Without `again` it is the quick look that ends `adapt`: fewer episodes, and none that were judged before."""
+        episodes = self._episodes if again or self._count else self._episodes[:QUICK_EPISODES]
         known = self._results.evaluations.get("twin")
-        if again or not known or known.rates.episodes != len(self._episodes) or not self._run.report.is_file():
-            twin = self._run.scene.twin()
-            trials = run_trials(self._policy, twin, self._goals, self._episodes, TITLES["twin"], self._odometry)
-            return self._record("twin", trials, np.zeros(3))
-        return {"twin": known}
+        if not again and known and known.rates.episodes in (len(episodes), len(self._episodes)):
+            if not self._run.report.is_file():
+                write_report(self._run, self._results)
+            return {"twin": known}
+        twin, goals = self._run.scene.twin(), self._site.goals
+        trials = run_trials(self._policy, twin, goals, episodes, TWIN, self._odometry)
+        return self._record("twin", TWIN, trials, np.zeros(3)) | self._bounds("twin", twin, goals, episodes)
 
-    def in_mesh(self, path: Path, controls: bool) -> dict[str, Evaluation]:
-        """The mesh's frame is the capture's. `controls` adds the changed light and the shuffled instructions."""
-        robot, episodes = self._policy.config.robot, self._episodes
-        world = MeshWorld(path, robot)
-        map_from_capture = np.array(self._run.scene.info().map_from_capture)
-        if map_from_capture[2, 2] < 0.99:
-            raise InputError(f"{path}: the run's capture is not in this mesh's frame. Scan it with `scan2nav scan`.")
-        offset = planar_transform(np.linalg.inv(map_from_capture))
-        goals, episodes = true_goals(world, robot, self._places, offset), moved_episodes(offset, episodes)
-        parts = {"mesh": [(world, goals, episodes)]}
-        if controls:
-            lightings = range(min(LIGHTINGS, len(episodes)))
-            blocks = np.array_split(np.arange(len(episodes)), len(lightings))
-            parts["relit"] = [(world.relit(i), goals, [episodes[k] for k in blocks[i]]) for i in lightings]
-            texts = np.random.default_rng(0).permutation([episode.instruction for episode in episodes])
-            shuffled = [replace(e, instruction=str(text)) for e, text in zip(episodes, texts, strict=True)]
-            parts["shuffled"] = [(world, goals, shuffled)]
-        if places := true_places(world):
-            site = Site.of(world.grid, world.walls, robot, places)
-            parts["true_names"] = [(world, site.goals, draw_episodes(site, "test", len(episodes), 0))]
+    def in_mesh(
+        self, path: Path, controls: bool = False, only: Collection[str] = (), names: Path | None = None
+    ) -> dict[str, Evaluation]:
+        """As it is, and by its true names if it or `names` gives any. `controls` adds every change; `only` picks."""
+        world = MeshWorld(path, self._robot)
+        offset, places = mesh_from_map(self._run, world), true_places(world, names)
+        chosen = [*(CONDITIONS if controls else only or ["mesh"]), *(only or ["true_names"])]
+        goals = true_goals(world, self._robot, self._site, offset)
+        episodes, map_from_mesh = moved_episodes(offset, self._episodes), relative(offset, np.zeros(3))
+        named, asked = by_true_names(world, places if "true_names" in chosen else [], episodes)
+        if not asked and set(chosen) == {"true_names"}:
+            raise InputError(f"{path}: names no object that the robot can drive to. Name them in a file, with --names.")
         done: dict[str, Evaluation] = {}
-        for name, batches in parts.items():
-            trials = [t for batch in batches for t in run_trials(self._policy, *batch, TITLES[name], self._odometry)]
-            done |= self._record(name, trials, relative(offset, np.zeros(3)))
-        return done
+        for name in filter(chosen.__contains__, CONDITIONS):
+            trials = trials_under(name, self._policy, world, goals, episodes, self._odometry)
+            done |= self._record(name, TITLES[name], trials, map_from_mesh)
+        if asked:
+            trials = run_trials(self._policy, world, named, asked, TRUE_NAMES, self._odometry)
+            done |= self._record("true_names", TRUE_NAMES, trials, map_from_mesh)
+        return done | (self._bounds("mesh", world, goals, episodes) if "mesh" in chosen else {})
 
-    def _record(self, name: str, trials: list[Trial], map_from_world: np.ndarray) -> dict[str, Evaluation]:
+    def _record(self, name: str, title: str, trials: list[Trial], map_from_world: np.ndarray) -> dict[str, Evaluation]:
+        replayed = [] if name == "shuffled" else worth_replaying(trials)
         drives = [
             Drive(
                 instruction=trial.episode.instruction,
                 ending=trial.ending,
                 route=moved_points(map_from_world, trial.episode.route[::-4][::-1]).round(2).tolist(),
                 path=moved_points(map_from_world, trial.path).round(2).tolist(),
+                kind=trial.episode.kind,
+                place=trial.episode.place,
+                video=base64.b64encode(replay(trial, self._robot)).decode() if i in replayed else None,
             )
-            for trial in trials
+            for i, trial in enumerate(trials)
         ]
-        name, title = (
-            (name, TITLES[name]) if self._odometry else (f"{name}_no_odometry", f"{TITLES[name]}; no odometry")
-        )
-        found = rates(trials)
-        self._results.evaluations[name] = Evaluation(title=title, rates=found, drives=drives)
+        if not self._odometry:
+            name, title = f"{name}_no_odometry", f"{title}; no odometry"
+        return self._keep({name: Evaluation(title=title, rates=rates(trials), drives=drives)})
+
+    def _bounds(self, where: str, world: World, goals: Goals, episodes: list[Episode]) -> dict[str, Evaluation]:
+        found = {}
+        for name, (who, drive) in BOUNDS.items():
+            figures = rates(drive(self._robot, world, goals, episodes))
+            found[f"{where}_{name}"] = Evaluation(title=f"{who}, in {WORLDS[where]}", rates=figures, drives=[])
+        return self._keep(found)
+
+    def _keep(self, evaluations: dict[str, Evaluation]) -> dict[str, Evaluation]:
+        self._results.evaluations.update(evaluations)
         write_data(self._run.results, self._results)
         write_report(self._run, self._results)
-        low, high = found.sr_interval
-        say(f"{title}: SR {found.sr:.2f} ({low:.2f} to {high:.2f}) over {found.episodes} simulated episodes")
-        return {name: self._results.evaluations[name]}
+        for evaluation in evaluations.values():
+            found, (low, high) = evaluation.rates, evaluation.rates.sr_interval
+            say(
+                f"{evaluation.title}: SR {found.sr:.2f} ({low:.2f} to {high:.2f}), SPL {found.spl:.2f} "
+                f"over {found.episodes} simulated episodes"
+            )
+        return evaluations

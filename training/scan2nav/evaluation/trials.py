@@ -1,19 +1,28 @@
 """Drive episodes with nothing helping the policy, and judge each."""
 
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from itertools import islice
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from scan2nav.drive import MAX_DECISIONS, Fleet
 from scan2nav.episodes.episode import Episode
-from scan2nav.episodes.goals import Goal
+from scan2nav.episodes.goals import SUCCESS_M, Goal, goals_for
+from scan2nav.evaluation.metrics import Score, length_m, ndtw, paced, spl
 from scan_mapping.worlds.world import World
+from vln_common.plan import Plan
 from vln_common.progress import track
+from vln_common.robot import Robot
 from vln_policy import UnknownPlace
-from vln_policy.policy import Policy
+
+if TYPE_CHECKING:
+    from vln_policy.policy import Policy
 
 Ending = Literal["arrived", "stopped elsewhere", "contact", "out of time", "refused"]
+Decide = Callable[[Fleet, np.ndarray], list[Plan]]
+"""A plan for each of these robots of the fleet."""
 BATCH = 100
 
 
@@ -24,26 +33,60 @@ class Trial:
     path: np.ndarray
     """(N, 3): the pose at the start and after each decision."""
     ending: Ending
+    world: World
+
+    def score(self) -> Score:
+        goal, xy, route = self.goal, self.path[:, :2], self.episode.route
+        arrived, within, left_m = self.ending == "arrived", goal.reached(xy), float(goal.shortest_m(xy[-1]))
+        return Score(
+            sr=arrived,
+            os=bool(within.any()),
+            spl=spl(arrived, float(goal.shortest_m(xy[0])), length_m(xy)),
+            ne_m=left_m + SUCCESS_M if np.isfinite(left_m) and not within[-1] else float(goal.straight_m(xy[-1])),
+            ndtw=ndtw(xy, paced(route)),
+            contact=self.ending == "contact",
+            kind=self.episode.kind,
+            route_m=length_m(route),
+            route=route.tobytes(),
+        )
 
 
 def run_trials(
-    policy: Policy, world: World, goals: dict[str, Goal], episodes: list[Episode], what: str, odometry: bool = True
+    policy: "Policy", world: World, goals: Mapping[str, Goal], episodes: list[Episode], what: str, odometry: bool = True
 ) -> list[Trial]:
-    robot = policy.config.robot
-    fleet = Fleet(world, robot, np.stack([episode.start for episode in episodes]), np.random.default_rng(0))
-    paths = [[episode.start] for episode in episodes]
-    endings: dict[int, Ending] = {}
-    states = {}
+    states, refused = {}, set()
     for i, episode in enumerate(episodes):
         try:
             states[i] = policy.begin(episode.instruction)
         except UnknownPlace:
-            endings[i] = "refused"
+            refused.add(i)
+
+    def decide(fleet: Fleet, which: np.ndarray) -> list[Plan]:
+        for ended in [i for i in states if i < which[-1] and i not in which]:
+            del states[ended]  # It may hold a key/value cache.
+        odom = fleet.odometry[which] if odometry else None
+        return policy.step_many([states[i] for i in which], fleet.look(which).rgb, odom)
+
+    return drive_trials(decide, policy.config.robot, world, goals, episodes, what, refused)
+
+
+def drive_trials(
+    decide: Decide,
+    robot: Robot,
+    world: World,
+    goals: Mapping[str, Goal],
+    episodes: list[Episode],
+    what: str,
+    refused: Collection[int] = (),
+) -> list[Trial]:
+    fleet = Fleet(world, robot, np.stack([episode.start for episode in episodes]), np.random.default_rng(0))
+    wanted = goals_for([episode.places for episode in episodes], goals)
+    paths = [[episode.start] for episode in episodes]
+    endings: dict[int, Ending] = dict.fromkeys(refused, "refused")
     for finished in track(range(len(episodes)), what):
         while len(endings) <= finished:
-            active = np.array([i for i in states if i not in endings][:BATCH])
-            odom = fleet.odometry[active] if odometry else None
-            plans = policy.step_many([states[i] for i in active], fleet.look(active).rgb, odom)
+            active = np.array(list(islice((i for i in range(len(episodes)) if i not in endings), BATCH)))
+            plans = decide(fleet, active)
             poses, touched = fleet.outcome(active, plans)
             fleet.move(active, poses)
             for i, plan, pose, contact in zip(active, plans, poses, touched, strict=True):
@@ -51,7 +94,7 @@ def run_trials(
                 if contact:
                     endings[i] = "contact"
                 elif plan.stop:
-                    endings[i] = "arrived" if goals[episodes[i].place].reached(pose) else "stopped elsewhere"
+                    endings[i] = "arrived" if wanted[i].reached(pose) else "stopped elsewhere"
                 elif len(paths[i]) > MAX_DECISIONS:
                     endings[i] = "out of time"
-    return [Trial(e, goals[e.place], np.array(paths[i]), endings[i]) for i, e in enumerate(episodes)]
+    return [Trial(e, wanted[i], np.array(paths[i]), endings[i], world) for i, e in enumerate(episodes)]

@@ -32,7 +32,7 @@ class Mesh:
     """(N, 3) uint8: every texture, row by row."""
 
 
-def load_glb(path: Path) -> Mesh:
+def load_glb(path: Path, world_from_file: np.ndarray = WORLD_FROM_GLTF, max_extent_m: float = MAX_EXTENT_M) -> Mesh:
     try:
         scene = trimesh.load_scene(path, file_type="glb", process=False)
     except Exception as error:  # trimesh passes on whatever its parsers raise.
@@ -56,7 +56,7 @@ def load_glb(path: Path) -> Mesh:
         linear = np.broadcast_to(255 if factor is None else factor, (len(part.vertices), 4))[:, :3] / 255
         colours.append((linear ** (1 / 2.2))[part.faces])  # glTF's factors are linear, and its textures sRGB.
         uvs.append((np.zeros((len(part.vertices), 2)) if uv is None else uv)[part.faces])
-        triangles.append(transform(WORLD_FROM_GLTF @ gltf_from_node, part.triangles))
+        triangles.append(transform(world_from_file @ gltf_from_node, part.triangles))
         nodes.append(np.full(len(part.faces), len(names)))
         textures.append(known[id(image)])
         if "kind" in part.metadata:
@@ -65,7 +65,7 @@ def load_glb(path: Path) -> Mesh:
     if not names:
         raise InputError(f"{path}: holds no triangles. Export the building's meshes into it.")
     corners, tints, coordinates = (np.concatenate(a).astype(np.float32) for a in (triangles, colours, uvs))
-    if not np.ptp(corners, axis=(0, 1)).max() <= MAX_EXTENT_M:
-        raise InputError(f"{path}: spans more than {MAX_EXTENT_M:.0f} m. Export it in metres.")
+    if not np.ptp(corners, axis=(0, 1)).max() <= max_extent_m:
+        raise InputError(f"{path}: spans more than {max_extent_m:.0f} m. Export it in metres.")
     node = np.concatenate(nodes)
     return Mesh(corners, tints, coordinates, node, names, kinds, np.array(textures), np.concatenate(texels))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit, prange
@@ -20,13 +21,19 @@ class Lighting:
     ambient: np.ndarray
 
 
-def bake(
-    lighting: Lighting, low: np.ndarray, high: np.ndarray, blocked: Callable[[np.ndarray], np.ndarray]
-) -> np.ndarray:
-    """(X, Y, Z, 6, 3): the light on a surface that faces -x, +x, -y, +y, -z or +z, from `low` to `high`.
+class Light(NamedTuple):
+    volume: np.ndarray
+    """(X, Y, Z, 6, 3): the light on a surface that faces -x, +x, -y, +y, -z or +z."""
+    sky: np.ndarray
+    """The colour where a ray meets nothing."""
 
-    `blocked` says which segments (N, 6: start and offset) meet the mesh.
-    """
+
+UNLIT = Light(np.ones((2, 2, 2, 6, 3), np.float32), np.zeros(3))
+"""For textures that are photographs, and so hold their own light."""
+
+
+def bake(lighting: Lighting, low: np.ndarray, high: np.ndarray, blocked: Callable[[np.ndarray], np.ndarray]) -> Light:
+    """The light from `low` to `high`. `blocked` says which segments (N, 6: start and offset) meet the mesh."""
     shape = np.ceil((high - low) / VOXEL_M).astype(int) + 2
     points = low + np.indices(tuple(shape)).reshape(3, -1).T * VOXEL_M
     faces = np.kron(np.eye(3), [[-1], [1]])
@@ -39,7 +46,7 @@ def bake(
         range_m = np.linalg.norm(offset, axis=1, keepdims=True) + 1e-6
         falloff = (1 - range_m / LAMP_REACH_M) / (1 + range_m**2 / 6)
         light[lit] += ((0.2 + 0.8 * (offset / range_m @ faces.T).clip(0)) * falloff)[..., None] * power
-    return light.reshape(*shape, 6, 3)
+    return Light(light.reshape(*shape, 6, 3), 400 * lighting.ambient)
 
 
 @njit(cache=True, parallel=True, fastmath=True)

@@ -1,0 +1,55 @@
+"""The field's measures of one drive: NE, OS, SR, SPL and nDTW."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+NDTW_M = 3.0
+REFERENCE_STEP_M = 0.25
+
+
+class Score(NamedTuple):
+    sr: bool
+    os: bool
+    spl: float
+    ne_m: float
+    """Infinite where the goal does not exist."""
+    ndtw: float
+    contact: bool
+    kind: str
+    route_m: float
+    route: bytes
+    """The same for episodes that share a reference route, and so do not fail independently."""
+
+
+def length_m(path: np.ndarray) -> float:
+    return float(np.linalg.norm(np.diff(path, axis=0), axis=1).sum())
+
+
+def spl(success: bool, shortest_m: float, driven_m: float) -> float:
+    return success * (shortest_m / driven_m if driven_m > shortest_m else 1.0)
+
+
+def ndtw(path: np.ndarray, reference: np.ndarray) -> float:
+    """Both are positions, with no yaw. A pause or a turn on the spot adds no point."""
+    moved = np.append(True, np.diff(path, axis=0).any(1))
+    return math.exp(-_dtw(np.linalg.norm(path[moved, None] - reference, axis=2)) / (NDTW_M * len(reference)))
+
+
+def paced(route: np.ndarray) -> np.ndarray:
+    """A point about every 0.25 m, as VLN-CE's references have: nDTW depends on the spacing."""
+    along_m = np.append(0, np.linalg.norm(np.diff(route, axis=0), axis=1).cumsum())
+    steps_m = np.linspace(0, along_m[-1], 1 + round(along_m[-1] / REFERENCE_STEP_M))
+    return np.stack([np.interp(steps_m, along_m, axis) for axis in route.T], 1)
+
+
+@njit(cache=True)
+def _dtw(gaps: np.ndarray) -> float:
+    total = np.full((gaps.shape[0] + 1, gaps.shape[1] + 1), np.inf)
+    total[0, 0] = 0.0
+    for i in range(gaps.shape[0]):
+        for j in range(gaps.shape[1]):
+            total[i + 1, j + 1] = gaps[i, j] + min(total[i, j], total[i, j + 1], total[i + 1, j])
+    return total[-1, -1]
