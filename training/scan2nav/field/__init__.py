@@ -1,0 +1,1 @@
+"""Evidence from a real robot: recorded bags replayed through a policy, and trials that an operator measures."""

@@ -1,0 +1,1 @@
+"""How often a policy heads as the planner would, on real photographs that it never trained on."""
