@@ -57,7 +57,7 @@ class Judge:
         known = self._results.evaluations.get("twin")
         if not again and known and known.rates.episodes in (len(episodes), len(self._episodes)):
             if not self._run.report.is_file():
-                write_report(self._run, self._results)
+                write_report(self._run, self._results, self._site.targets)
             return {"twin": known}
         twin, goals = self._run.scene.twin(), self._site.goals
         trials = run_trials(self._policy, twin, goals, episodes, TWIN, self._odometry)
@@ -112,7 +112,7 @@ class Judge:
     def _keep(self, evaluations: dict[str, Evaluation]) -> dict[str, Evaluation]:
         self._results.evaluations.update(evaluations)
         write_data(self._run.results, self._results)
-        write_report(self._run, self._results)
+        write_report(self._run, self._results, self._site.targets)
         for evaluation in evaluations.values():
             found, (low, high) = evaluation.rates, evaluation.rates.sr_interval
             say(
