@@ -1,6 +1,7 @@
 """From a capture to a policy. Each stage is skipped when it is up to date."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from scan2nav.compact.recipe import Recipe, train
 from scan2nav.episodes.routes import start_cells
@@ -8,9 +9,19 @@ from scan2nav.episodes.stage import make_episodes
 from scan2nav.reconstruct import Reconstruction
 from scan2nav.run import Run
 from scan2nav.sources import Request
+from vln_common.errors import InputError
+from vln_policy.models.checkpoint import backbone_kind
+
+if TYPE_CHECKING:
+    from scan2nav.vlm.adapting import VlmJob
 
 
-def adapt(capture: Path, run: Run, request: Request, recipe: Recipe) -> None:
+def adapt(capture: Path, run: Run, request: Request, recipe: Recipe, vlm: "VlmJob | None" = None) -> None:
+    """With `vlm`, that is trained and not `compact`, and `recipe` gives only the scene's seed and effort."""
+    if run.made_from("pretraining"):
+        raise InputError(f"{run.folder}: holds a pretrained policy. Give it as --model, and another folder with -o.")
+    if vlm:
+        vlm.check()
     stages = Reconstruction(capture, run, request)
     stages.check_colour()
     stages.map()
@@ -18,4 +29,16 @@ def adapt(capture: Path, run: Run, request: Request, recipe: Recipe) -> None:
     stages.places()
     make_episodes(run, recipe.seed)
     stages.splat(recipe.effort)
-    train(run, recipe)
+    if vlm:
+        vlm.train(run)
+    else:
+        train(run, recipe)
+
+
+def check_no_vlm(run: Run) -> None:
+    """A forgotten option must not replace hours of a GPU's work with a `compact` policy."""
+    if backbone_kind(run.policy) == "vlm":
+        raise InputError(
+            f"{run.policy}: is a VLM's policy. Run `scan2nav adapt` with the --model that made it, "
+            "or with --model compact to replace it."
+        )

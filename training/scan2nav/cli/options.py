@@ -25,10 +25,6 @@ class HistoryRule(str, Enum):
     uniform = "uniform"
 
 
-class Model(str, Enum):
-    compact = "compact"
-
-
 CapturePath = Annotated[Path, typer.Argument(help="A scan: a folder, a ZIP or a bag.")]
 RunPath = Annotated[Path, typer.Argument(help="A run's folder.")]
 Output = Annotated[Path, typer.Option("--output", "-o", file_okay=False, help="The folder to write.")]
@@ -36,6 +32,9 @@ Profile = Annotated[str | None, typer.Option(help="go2, or a profile's YAML file
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
 Effort = Annotated[float, typer.Option(min=0.01, max=100, help="Multiplies the steps of fitting and training.")]
 History = Annotated[HistoryRule, typer.Option(help="Which earlier frames the policy sees.")]
+RecipeName = Annotated[
+    str | None, typer.Option(help="For a VLM: 24gb, paper, or a recipe's YAML file.", show_default="24gb")
+]
 Count = Annotated[int | None, typer.Option(min=1, help="Judge only the first so many test episodes.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as one JSON object.")]
 

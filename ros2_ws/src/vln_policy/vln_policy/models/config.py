@@ -1,20 +1,33 @@
 """A checkpoint's config.json."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from vln_policy.card import Card
 from vln_policy.history import Rule
 from vln_policy.models.compact.config import CompactConfig
+from vln_policy.models.vlm.config import VlmConfig
 
 Head = Literal["modes", "regression"]
 
 
+def checked_prompt(prompt: str) -> str:
+    if "{instruction}" not in prompt or prompt.count("{frames}") > 1:
+        raise ValueError("a prompt must hold {instruction}, and may hold {frames} once")
+    return prompt
+
+
+Template = Annotated[str, AfterValidator(checked_prompt)]
+
+
 class PolicyConfig(Card):
     method: Literal["realnav"] = "realnav"
-    backbone: CompactConfig
-    prompt: str = "{instruction}"
+    backbone: CompactConfig | VlmConfig
+    prompt: Template = "{instruction}"
+    """The frames stand at `{frames}`, or else at its end."""
+    frame_label: str = ""
+    """Stands before each frame, and may hold its `{number}`, from 1, and their `{total}`."""
     history_rule: Rule = "streaming"
     history_frames: int = Field(default=18, ge=1)
     head: Head = "modes"

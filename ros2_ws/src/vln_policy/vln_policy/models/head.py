@@ -47,6 +47,8 @@ class Prediction(NamedTuple):
         return -functional.cross_entropy(self.logits, action.mode, reduction="none") - error.square().sum((1, 2)) / 2
 
     def cloning_loss(self, action: Action) -> Tensor:
+        if self.logits.shape[1] == 1:  # The paper's head has the paper's loss.
+            return functional.mse_loss(self.of(action.mode), action.waypoints)
         waypoints = functional.smooth_l1_loss(self.of(action.mode), action.waypoints, beta=0.1)
         return functional.cross_entropy(self.logits, action.mode) + 5 * waypoints
 
@@ -70,6 +72,12 @@ class WaypointHead(nn.Module):
         out = self.joint(self.each(states).flatten(1)).view(len(states), self.modes, -1)
         moves = (torch.arange(self.modes, device=out.device) != STOP)[:, None, None]
         return Prediction(out[..., 0], out[..., 1:].unflatten(2, (WAYPOINTS, 3)) * moves)
+
+    def add_modes(self) -> None:
+        """Give each mode the one trajectory that it has learnt. Which mode to pick is then still to learn."""
+        single = self.joint[2]
+        self.modes, self.joint[2] = 4, nn.Linear(single.in_features, 4 * single.out_features)
+        self.joint[2].load_state_dict({name: torch.cat([tensor] * 4) for name, tensor in single.state_dict().items()})
 
     def action(self, waypoints: np.ndarray, stop: np.ndarray) -> Action:
         """The action that stands for plans: waypoints (B, K, 3) in metres and radians, and whether each stops."""

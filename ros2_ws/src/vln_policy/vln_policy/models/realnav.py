@@ -22,7 +22,13 @@ class RealNav(nn.Module):
         return self.config.prompt.replace("{instruction}", instruction)
 
     def prompt(self, instruction: str, frames: list[Seen]) -> Prompt:
-        return [self.text(instruction), *frames, *map(Query, range(QUERIES))]
+        """The one prompt builder, for training and the robot alike."""
+        before, _, after = (
+            part.replace("{instruction}", instruction) for part in self.config.prompt.partition("{frames}")
+        )
+        label = self.config.frame_label.replace("{total}", str(len(frames)))
+        shown = [part for n, frame in enumerate(frames, 1) for part in (label.replace("{number}", str(n)), frame)]
+        return [*filter(None, (before, *shown, after)), *map(Query, range(QUERIES))]
 
     def forward(self, prepared: Sequence[Any]) -> Prediction:
         return self.head(self.backbone(prepared))

@@ -1,0 +1,1 @@
+"""A backbone on a transformers vision-language model, as published."""

@@ -1,0 +1,73 @@
+"""A prompt as the language model reads it: one turn of chat, in token numbers."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from vln_policy.history import Seen
+from vln_policy.models.backbone import Prompt, Query
+from vln_policy.models.vlm.families import Family, Marker
+
+SLOT, FIRST_QUERY = -1, -2
+"""In place of a token's number: one of a frame's tokens, and query 0. Later queries count down."""
+
+
+@dataclass(frozen=True)
+class Script:
+    ids: np.ndarray
+    frames: list[Any]
+    """Their features, in the order of the slots."""
+    episode: Callable[[], Any] | None = field(default=None, compare=False)
+    """A weak reference to what its episode's keys and values are kept under."""
+
+
+class Scribe:
+    def __init__(self, family: Family, tokenizer: Tokenizer, frame_tokens: int) -> None:
+        self._family, self._slots = family, [SLOT] * frame_tokens
+        self._markers = {}
+        for piece in (*family.user_turn, *family.assistant_turn, *family.before_frame, *family.after_frame):
+            if isinstance(piece, Marker):
+                self._markers[piece] = tokenizer.token_to_id(piece)
+                if self._markers[piece] is None:
+                    raise ValueError(f"its tokenizer has no {piece}")
+        # With no added tokens, whatever a user types is spelt out as text.
+        plain = json.loads(tokenizer.to_str()) | {"added_tokens": [], "padding": None, "truncation": None}
+        words = Tokenizer.from_str(json.dumps(plain))
+        self._spell = lru_cache(4096)(
+            lambda text: words.encode(text.encode(errors="replace").decode(), add_special_tokens=False).ids
+        )
+
+    def ids(self, prompt: Prompt) -> np.ndarray:
+        """The user's turn ends at the first query."""
+        family = self._family
+        pieces: list[str | list[int]] = [*family.user_turn]
+        for part in prompt:
+            if isinstance(part, Seen):
+                pieces += [*family.before_frame, self._slots, *family.after_frame]
+            elif isinstance(part, Query):
+                pieces += [*(family.assistant_turn if part.number == 0 else ()), [FIRST_QUERY - part.number]]
+            else:
+                pieces.append(str(part))
+        ids: list[int] = []
+        # Neighbouring texts are spelt together, as they would be in a whole chat.
+        for kind, run in groupby(pieces, type):
+            parts: list[Any] = list(run)
+            if kind is str:
+                ids += self._spell("".join(parts))
+            else:
+                ids += [self._markers[p] for p in parts] if kind is Marker else [i for p in parts for i in p]
+        return np.array(ids, np.int32)
+
+
+def positions(ids: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """(axes, L). Text moves on by one along every axis, and a frame by its longest side."""
+    slots = ids == SLOT
+    within = (slots.cumsum() - 1) % offsets.shape[1]
+    steps = np.where(slots, (within == offsets.shape[1] - 1) * (offsets.max() + 1), 1)
+    return steps.cumsum() - steps + offsets[:, within] * slots
