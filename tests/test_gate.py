@@ -1,6 +1,9 @@
+from unittest.mock import MagicMock
+
 import numpy as np
 import pytest
 
+from go2_bridge import bridge
 from go2_bridge.gate import Gate
 
 
@@ -54,3 +57,11 @@ def test_a_new_firmwares_state_is_no_fault_but_an_ignored_command_is():
     driver = Driver()
     assert driver.drive(0.3, 5, state=100) == 0.3
     assert driver.drive(0.3, 2, obeys=False) == 0 and "did not move" in driver.gate.fault(driver.now_s).message
+
+
+def test_a_stale_state_does_not_fail_a_change_of_posture(monkeypatch):
+    monkeypatch.setattr(bridge, "SdkProcess", lambda *_: MagicMock())
+    robot = bridge.Bridge("lo", 0, Gate(0.6, 1.0), 0.0)
+    robot._answer = answer = MagicMock()
+    robot._link.received.return_value = [("state", 9.0, [0, 0, 0, 0, 0, 0, 1], 1, 0)]
+    assert robot.receive(10.0) is None and not answer.called

@@ -41,10 +41,11 @@ class Bridge:
         newest = None
         self._watched |= bool(list(self._watchdog.received()))
         for kind, *details in self._link.received():
-            if kind == "state" and now_s - details[0] < PAUSE_S and is_pose(row := np.array(details[1])):
-                pose, newest = np.append(row[:2], yaw_from_quaternion(*row[3:])), (details[0], row)
-                self.track.add(np.append(pose, (0, 0)), Times(details[0], 0.0, now_s))
-                self.gate.on_state(pose, *details[2:])
+            if kind == "state":
+                if now_s - details[0] < PAUSE_S and is_pose(row := np.array(details[1])):
+                    pose, newest = np.append(row[:2], yaw_from_quaternion(*row[3:])), (details[0], row)
+                    self.track.add(np.append(pose, (0, 0)), Times(details[0], 0.0, now_s))
+                    self.gate.on_state(pose, *details[2:])
             elif kind == "remote":
                 self.gate.on_remote(now_s)
             elif kind == "battery":
