@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from vln_common.frames import pose_row, rigid
 from vln_common.lens import Lens
 from vln_common.messages import info_topic
 
+IMAGE_TYPES = ("Image", "CompressedImage")
 DEPTH_ENCODINGS = ("16UC1", "mono16", "32FC1")
 
 
@@ -39,26 +41,33 @@ def choose(bag: Bag, what: str, options: list[str], chosen: str | None) -> str |
     return options[0] if options else None
 
 
+def find_colour(bag: Bag, chosen: str | None) -> Stream | None:
+    colours = [t for t in bag.topics(*IMAGE_TYPES) if not _is_depth(bag.first(t))]
+    if not chosen:
+        colours = _one_transport([t for t in colours if not _is_infrared(t) and "depth" not in t.lower().split("/")])
+    topic = choose(bag, "color", colours, chosen)
+    return _stream(bag, topic, bag.first(topic).header.frame_id, None) if topic else None
+
+
 def find_streams(bag: Bag, choices: Choices) -> tuple[Stream | None, Stream]:
     """Colour, if there is any, and depth."""
-    firsts = {topic: bag.first(topic) for topic in bag.topics("Image", "CompressedImage")}
-    kinds = {topic: getattr(image, "encoding", None) or image.format for topic, image in firsts.items()}
-    depths = [t for t, kind in kinds.items() if kind.startswith(DEPTH_ENCODINGS) or "compressedDepth" in kind]
-    colours = [t for t in kinds if t not in depths]
-    depths = [t for t in depths if not _is_infrared(t) or t == choices.depth_topic]
-    if not choices.color_topic:
-        colours = _one_transport([t for t in colours if not _is_infrared(t) and "depth" not in t.lower().split("/")])
-    colour = choose(bag, "color", colours, choices.color_topic)
+    seen, firsts = find_colour(bag, choices.color_topic), {t: bag.first(t) for t in bag.topics(*IMAGE_TYPES)}
+    depths = [t for t in firsts if _is_depth(firsts[t]) and (not _is_infrared(t) or t == choices.depth_topic)]
     if not choices.depth_topic:
         depths = _one_transport(depths)
         # A driver's own aligned depth is the same camera's, so it is no real choice.
-        same = [t for t in depths if colour and firsts[t].header.frame_id == firsts[colour].header.frame_id]
+        same = [t for t in depths if seen and firsts[t].header.frame_id == firsts[seen.topic].header.frame_id]
         depths = same if len(same) == 1 else depths
     depth = choose(bag, "depth", depths, choices.depth_topic)
     if not depth:
-        raise InputError(f"{bag.root}: has no depth images among {', '.join(kinds) or 'its topics'}. Record depth too.")
-    seen = _stream(bag, colour, firsts[colour].header.frame_id, None) if colour else None
+        among = ", ".join(firsts) or "its topics"
+        raise InputError(f"{bag.root}: has no depth images among {among}. Record depth too.")
     return seen, _stream(bag, depth, firsts[depth].header.frame_id, seen)
+
+
+def _is_depth(image: Any) -> bool:
+    kind = getattr(image, "encoding", None) or image.format
+    return kind.startswith(DEPTH_ENCODINGS) or "compressedDepth" in kind
 
 
 def _is_infrared(topic: str) -> bool:
