@@ -8,17 +8,17 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.transform import Rotation
 
+from scan2nav.episodes.demands import DEMANDS
 from scan2nav.episodes.episode import read_episodes, write_episodes
 from scan2nav.episodes.goals import Goal
+from scan2nav.episodes.phrases import ARRIVALS, REQUESTS
 from scan2nav.episodes.planner import Planner
 from scan2nav.episodes.routes import draw_episodes
 from scan2nav.episodes.site import Site
-from scan2nav.episodes.wording import JOURNEYS, REQUESTS, instruction
 from scan_mapping.places import Place
 from scan_mapping.search import astar, cost_per_metre
 from scan_mapping.worlds.motion import sweep
 from vln_common.robot import Robot
-from vln_policy.destinations import UnknownPlace, check_destination
 
 GRID = two_rooms()
 PLACES = [
@@ -29,8 +29,9 @@ PLACES = [
 SITE = Site.of(GRID, GRID.occupied, Robot(), PLACES)
 
 
-def test_unreachable_places_and_ambiguous_aliases_are_dropped():
-    assert SITE.aliases == {"bed": [], "sofa": ["couch"]}
+def test_unreachable_places_are_dropped_and_a_name_outranks_an_alias():
+    assert SITE.aliases == {"bed": ["seat"], "sofa": ["couch", "seat"]}
+    assert [SITE.building.called(word) for word in ("sofa", "seat", "shed")] == [["sofa"], ["bed", "sofa"], []]
 
 
 def test_astar_is_as_cheap_as_dijkstra():
@@ -73,9 +74,10 @@ def test_a_goal_on_the_left_is_a_positive_turn():
 
 
 def test_splits_share_no_start_and_no_wording():
-    train, test = (draw_episodes(SITE, split, 150, 0) for split in ("train", "test"))
+    train, test = (draw_episodes(SITE, split, 50, 0) for split in ("train", "test"))
     assert not {tuple(e.start[:2]) for e in train} & {tuple(e.start[:2]) for e in test}
-    assert not {*REQUESTS["train"], *JOURNEYS["train"]} & {*REQUESTS["test"], *JOURNEYS["test"]}
+    for phrases in (REQUESTS, ARRIVALS, *({split: DEMANDS[split][n] for split in DEMANDS} for n in DEMANDS["train"])):
+        assert not {*phrases["train"]} & {*phrases["test"]}
     assert not {e.instruction for e in train} & {e.instruction for e in test}
     for episode in test:
         goal = SITE.goals[episode.place]
@@ -97,30 +99,3 @@ def test_episode_files_follow_vln_ce(tmp_path):
             np.append(again.start, again.route), np.append(episode.start, episode.route), atol=1e-3
         )
         assert record["instruction"]["instruction_text"] == again.instruction == episode.instruction
-
-
-def test_every_generated_instruction_is_accepted():
-    rng = np.random.default_rng(0)
-    known = {"sofa": ["couch"], "bed": []}
-    for _ in range(500):
-        split = rng.choice(["train", "test"])
-        check_destination(instruction(rng, split, "couch", rng.choice([None, "bed"])), known)
-        with pytest.raises(UnknownPlace):
-            check_destination(instruction(rng, split, "garage", rng.choice([None, "bed"])), known)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "",
-        "stop",
-        "go to the bedroom",
-        "don\u2019t go to the sofa",
-        "keep away from the bed",
-        "sofa, then bed",
-        "bed " * 200,
-    ],
-)
-def test_what_could_only_be_guessed_is_refused(text):
-    with pytest.raises(UnknownPlace, match="knows: sofa, bed"):
-        check_destination(text, {"sofa": ["couch"], "bed": []})

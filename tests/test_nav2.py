@@ -1,6 +1,7 @@
 """The Nav2 modes, against a mock of the calls that they make on BasicNavigator."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,8 +16,11 @@ from vln_common.robot import Robot
 from vln_policy.card import Card
 from vln_policy.control import nav2
 from vln_policy.control.nav2 import Commander, Nav2Tracker, PlacePilot
+from vln_policy.language.building import Building
+from vln_policy.language.interpreter import Interpreter
 
-CARD = Card(robot=Robot(), places={"sofa": ["couch"]}, approaches={"sofa": [(0, 0, 1), (5, 0, 2)]})
+APPROACHES = {"sofa": [(0, 0, 1), (5, 0, 2)], "bed": [(9, 9, 0)], "tv": [(1, 1, 0)]}
+CARD = Card(robot=Robot(), places={"sofa": ["couch"], "bed": [], "tv": []}, approaches=APPROACHES)
 
 
 class Navigator:
@@ -41,7 +45,9 @@ class Navigator:
 
 
 def pilot(navigator, instruction="to the couch", here=(4, 1)):
-    return PlacePilot(CARD, instruction, Commander(navigator), lambda: here, tuple)
+    itinerary = ThreadPoolExecutor(1).submit(Interpreter(Building(CARD.places, {})).itinerary, instruction)
+    itinerary.exception()
+    return PlacePilot(CARD, itinerary, Commander(navigator), lambda: here, tuple)
 
 
 @pytest.mark.parametrize(("result", "code"), [("SUCCEEDED", "NONE"), ("FAILED", "NAV2_FAILED")])
@@ -71,6 +77,14 @@ def test_a_missing_refusing_or_hung_nav2_ends_the_goal(monkeypatch, options, cau
     assert cause in wait_for(lambda: driver.steer(None, 0)).message
 
 
+def test_nav2_visits_places_in_order_and_chooses_its_own_way():
+    navigator = Navigator()
+    navigator.result = "SUCCEEDED"
+    driver = pilot(navigator, "Go to the bed, then past the TV to the sofa")
+    assert wait_for(lambda: driver.think(None, 0, False) or driver.steer(None, 0)).code == "NONE"
+    assert navigator.calls == [(9, 9, 0), (5, 0, 2)]
+
+
 def test_nothing_is_sent_for_an_unknown_place_or_an_unlocalised_robot():
     navigator = Navigator()
     assert pilot(navigator, "the garage").think(None, 0, False).code == "UNKNOWN_PLACE"
@@ -91,7 +105,7 @@ def test_paths_go_to_the_controller_at_a_bounded_rate_and_a_halt_cancels():
 
 def test_a_checkpoint_has_a_free_pose_within_reach_of_each_place(demo):
     card, site = vln_policy.load(demo[0]).card, site_of(Run(demo[0]))
-    assert card.approaches.keys() == card.places.keys()
+    assert card.approaches.keys() == card.targets.keys()
     for name, poses in card.approaches.items():
         assert (
             site.goals[name].reached(np.array(poses)).all()

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from scan2nav.episodes.episode import read_episodes
 from scan2nav.episodes.planner import Planner
 from scan2nav.episodes.stage import site_of
 from scan2nav.evaluation.results import Results
+from scan2nav.evaluation.trials import run_trials
 from scan2nav.prpt.rollout import roll_out
 from scan2nav.report.page import write_report
 from scan2nav.run import Run
@@ -85,14 +87,15 @@ def test_a_blind_policy_only_turns(policy, level):
         pose[2] += plan.waypoints[1, 2]
 
 
-def test_a_wording_is_replaced_only_where_it_would_be_misread(policy):
-    first, second, *_ = policy.config.places
-    plain = [f"Go to the {name}." for name in (first, second)]
-    walks = [f"Walk to the {name}." for name in policy.config.places]
-    assert sum(policy.begin(text).instruction == text for text in walks) > len(walks) / 2
-    assert policy.model.backbone.misreads(f"walk to the {second}", plain[0], plain[1:])
-    muddled = f"{f'past the {second}, ' * 8}{first}, {f'past the {second}, ' * 8}"
-    assert not policy.model.backbone.misreads(policy.begin(muddled).instruction, plain[0], plain[1:])
+def test_places_are_visited_in_order_with_no_stop_between(demo, policy):
+    run, robot = Run(demo[0]), policy.config.robot
+    world, goals = MeshWorld(demo[0] / "house.glb", robot), site_of(run).goals
+    episode = read_episodes(run.episodes["test"])[0]
+    away_m = {label: float(goal.shortest_m(episode.route[::5]).min()) for label, goal in goals.items()}
+    first = max(away_m, key=away_m.get)
+    detour = replace(episode, instruction=f"Go to the {first}, then to the {episode.place}.")
+    (trial,) = run_trials(policy, world, goals, [detour], "")
+    assert away_m[first] > 0.3 and trial.ending == "arrived" and goals[first].reached(trial.path).any()
 
 
 def test_bad_calls_are_refused(policy):

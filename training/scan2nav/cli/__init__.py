@@ -2,7 +2,8 @@
 
 import sys
 
-from scan2nav.cli import adapting, evaluation, scenes, training  # noqa: F401  Importing them adds their commands.
+# Importing them adds their commands.
+from scan2nav.cli import adapting, evaluation, field, scenes, training  # noqa: F401
 from scan2nav.cli.app import app
 from vln_common.errors import InputError
 

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from scan2nav.authors.author import Writer
 from scan2nav.cli import options
 from scan2nav.cli.app import app, for_map, for_twin, open_run, summarise, summarise_run
 from scan2nav.cli.options import CapturePath, Effort, Json, Output, RunPath, Seed, gathered
+from scan2nav.cli.writers import for_writer
 from vln_common.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,9 +52,10 @@ def reconstruct(
 
 
 @app.command("episodes")
-def make_episodes(run: RunPath, seed: Seed = 0, as_json: Json = False) -> None:
+@for_writer
+def make_episodes(run: RunPath, author: Writer | None, seed: Seed = 0, as_json: Json = False) -> None:
     """Places, routes and instructions."""
-    from scan2nav.episodes.stage import EPISODES, make_episodes
+    from scan2nav.episodes.stage import ROUTES, make_episodes
     from scan2nav.reconstruct import Reconstruction
 
     opened = open_run(run)
@@ -60,8 +63,9 @@ def make_episodes(run: RunPath, seed: Seed = 0, as_json: Json = False) -> None:
         stages = Reconstruction(opened.scene.folder / opened.scene.info().capture, opened)
         stages.map()
         stages.places()
-    make_episodes(opened, seed)
-    summarise(as_json, places=[place.name for place in opened.scene.places()], episodes=sum(EPISODES.values()))
+    make_episodes(opened, seed, author)
+    places, rooms = ([place.name for place in each] for each in (opened.scene.places(), opened.scene.rooms()))
+    summarise(as_json, places=places, rooms=rooms, routes=sum(ROUTES.values()), episodes=3 * sum(ROUTES.values()))
 
 
 @app.command()

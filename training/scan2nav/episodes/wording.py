@@ -1,45 +1,123 @@
-"""Instructions that ask for a place. No test wording is ever trained on."""
+"""Word the three types of instruction from a route's geometry, with no language model."""
 
-from typing import Literal
+import re
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from numpy.random import Generator
 
-Split = Literal["train", "test"]
+from scan2nav.episodes import phrases
+from scan2nav.episodes.course import Course, Event
+from scan2nav.episodes.demands import DEMANDS
+from scan2nav.episodes.episode import Kind
+from scan2nav.episodes.phrases import Split
+from scan2nav.episodes.site import Site
+from vln_policy.language.kinds import KINDS, ROOMS
 
-REQUESTS: dict[Split, tuple[str, ...]] = {
-    "train": (
-        *("go to the {goal}", "walk to the {goal}", "move to the {goal}", "drive to the {goal}", "find the {goal}"),
-        *("take me to the {goal}", "navigate to the {goal}", "head for the {goal}", "come to the {goal}", "{goal}"),
-        *("approach the {goal}", "stop at the {goal}", "wait by the {goal}", "show me the {goal}", "the {goal}"),
-        *("go and stand next to the {goal}", "look for a {goal} and stop there", "where is the {goal}"),
-        *("I want you to go to my {goal}", "your destination is the {goal}", "the {goal} is where you should go"),
-        *("travel across the room until you reach the {goal}", "meet me at the {goal}", "go back to the {goal}"),
-    ),
-    "test": (
-        *("make your way to the {goal}", "head over to the {goal} and wait there", "lead me to the {goal}"),
-        *("proceed towards the {goal}", "get close to the {goal}, then halt", "I need you beside the {goal}"),
-    ),
-}
-JOURNEYS: dict[Split, tuple[str, ...]] = {
-    "train": (
-        *(
-            "go from the {start} to the {goal}",
-            "go to the {goal} from the {start}",
-            "from the {start}, find the {goal}",
-        ),
-        *("leave the {start} and walk to the {goal}", "starting at the {start}, drive to the {goal}"),
-        *("come to the {goal}, starting from the {start}", "you are near the {start}. Now move to the {goal}"),
-        *("walk past the {start} and stop at the {goal}", "head for the {goal}, leaving the {start} behind"),
-        *("navigate to the {goal} after you leave the {start}", "pass the {start} and carry on to the {goal}"),
-    ),
-    "test": ("make your way from the {start} over to the {goal}", "proceed to the {goal} from the {start}"),
-}
-OPENINGS = ("", "", "", "", "please ", "could you ", "robot, ", "now ", "okay, ", "hey, can you ")
-ENDINGS = ("", "", ".", ".", ".", "!", "?", ", please.", " and stop.", " for me", " right now", ", thanks")
+WORDS: dict[Kind, tuple[int, int]] = {"route": (25, 40), "goal": (6, 18), "demand": (8, 22)}
+DRAFTS = 40
+AT_TURN_M, APART_M, LONG_STRETCH_M = 0.7, 0.6, 1.5
+_NUMBERS = ("a metre", *(f"{n} metres" for n in ("two", "three", "four", "five", "six", "seven", "eight", "nine")))
+Choice = TypeVar("Choice")
 
 
-def instruction(rng: Generator, split: Split, goal: str, start: str | None = None) -> str:
-    """Ask for `goal`. With `start`, name another place too, so that only word order tells the two apart."""
-    template = rng.choice(REQUESTS[split] if start is None else JOURNEYS[split])
-    text = f"{rng.choice(OPENINGS)}{template.format(goal=goal, start=start)}{rng.choice(ENDINGS)}"
-    return text[0].upper() + text[1:]
+class Wording:
+    def __init__(self, site: Site, split: Split, rng: Generator) -> None:
+        self._site, self._split, self._rng = site, split, rng
+
+    def goal(self, label: str, any_twin: bool) -> str:
+        """With `any_twin`, the bare name is asked for."""
+
+        def draft() -> str:
+            request = self._to(phrases.REQUESTS[self._split], label, any_twin)
+            return f"{self._pick(phrases.OPENINGS)} {request} {self._pick(phrases.ENDINGS)}{self._pick('...!')}"
+
+        return _fitting("goal", draft)
+
+    def demand(self, need: str) -> str:
+        demands, pleas = DEMANDS[self._split][need], phrases.PLEAS[self._split]
+        return _fitting("demand", lambda: self._pick(pleas).format(need=self._pick(demands)))
+
+    def route(self, course: Course, label: str) -> str:
+        site, turns = self._site, course.turns()
+        others = [other for other, target in site.targets.items() if target.name != site.targets[label].name]
+        landmarks = [event for event in course.landmarks() if event.label in others]
+        origins = [other for other in others if site.goals[other].reached(course.start)]
+        origins = [other for other in origins if not site.goals[other].reached(course.route[-1])]
+
+        def draft() -> str:
+            detail = self._rng.random()
+            clauses = []
+            if turn := course.opening:
+                clauses.append(
+                    self._pick(phrases.OPENING_TURNS.get(turn, phrases.OPENING_TURNS["side"])).format(side=turn)
+                )
+            if origins and self._rng.random() < detail:
+                origin = site.targets[self._pick(origins)]
+                clauses.append(
+                    self._pick(phrases.LEAVING_ROOM if origin.room else phrases.LEAVING).format(name=origin.name)
+                )
+            chosen = [event for event in landmarks if self._rng.random() < 0.3 + detail]
+            clauses += self._way(course, turns, chosen, detail)
+            clauses.append(self._to(phrases.ARRIVALS[self._split], label, any_twin=False))
+            joins = [self._pick(phrases.JOINS) for _ in clauses[1:]]
+            return " ".join(f"{clause} {join}" for clause, join in zip(clauses, [*joins, "."], strict=True))
+
+        return _fitting("route", draft)
+
+    def _way(self, course: Course, turns: list[Event], landmarks: list[Event], detail: float) -> list[str]:
+        """Every turn and the landmarks that are far enough apart for their order to be plain."""
+        events = []
+        for turn in turns:
+            things = (e for e in landmarks if not self._site.targets[str(e.label)].room)
+            beside = next((e.label for e in things if abs(e.along_m - turn.along_m) <= AT_TURN_M), None)
+            landmarks = [e for e in landmarks if abs(e.along_m - turn.along_m) > AT_TURN_M]
+            said = self._pick(phrases.TURNS_AT if beside else phrases.TURNS)
+            events.append((turn.along_m, said.format(side=turn.side, name=beside and self._word(beside))))
+        for along_m, side, label in landmarks:
+            if all(abs(along_m - other_m) >= APART_M for other_m, _ in events):
+                sided = phrases.PASSING_SIDE if side and self._rng.random() < 0.7 else phrases.PASSING
+                crossing = (
+                    phrases.ENTERING if self._site.goals[str(label)].reached(course.route[-1]) else phrases.THROUGH
+                )
+                said = self._pick(crossing if self._site.targets[str(label)].room else sided)
+                events.append((along_m, said.format(side=side, name=self._word(str(label)))))
+        clauses, last_m = [], 0.0
+        for along_m, said in [*sorted(events), (course.length_m, "")]:
+            metres = round(along_m - last_m)
+            if LONG_STRETCH_M * (1.4 - detail) <= along_m - last_m and 1 <= metres <= len(_NUMBERS) and detail > 0.3:
+                clauses.append(self._pick(phrases.STRAIGHT).format(far=f"about {_NUMBERS[metres - 1]}"))
+            clauses.append(said)
+            last_m = along_m
+        return clauses[:-1]
+
+    def _to(self, templates: Sequence[str], label: str, any_twin: bool) -> str:
+        at = "in" if self._site.targets[label].room else self._pick(phrases.BESIDE)
+        return self._pick(templates).format(goal=self._word(label, any_twin), at=at)
+
+    def _word(self, label: str, any_twin: bool = False) -> str:
+        """The target's label, at times in other words that mean the same here."""
+        name, building = self._site.targets[label].name, self._site.building
+        which = "" if any_twin else label.removeprefix(name)
+        if which.strip().isdigit():
+            return label
+        others = [*self._site.aliases[name], *KINDS.get(name, ROOMS.get(name, ()))[:1]]
+        same = [word for word in others if set(building.called(word)) == set(building.called(name))]
+        word = self._pick(same) if same and self._rng.random() < 0.4 else name
+        return word + which.replace(" by the ", f" {self._pick(phrases.NEAR)} the ", 1)
+
+    def _pick(self, choices: Sequence[Choice]) -> Choice:
+        return choices[self._rng.integers(len(choices))]
+
+
+def _fitting(kind: Kind, draft: Callable[[], str]) -> str:
+    """The first draft of the type's length, or else the nearest to it."""
+    (least, most), drafts = WORDS[kind], {}
+    for _ in range(DRAFTS):
+        text = re.sub(r" +([,.!])", r"\1", " ".join(draft().split()))
+        text = re.sub(r"the (?=\w+'s )", "", text)
+        text = re.sub(r"(^|\. )(\w)", lambda found: found[1] + found[2].upper(), text)
+        drafts[text] = max(0, least - len(text.split()), len(text.split()) - most)
+        if not drafts[text]:
+            break
+    return min(drafts, key=drafts.__getitem__)

@@ -1,6 +1,7 @@
 """The calls that evaluation, training and the robot all go through."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +11,13 @@ import torch
 from vln_common.plan import EXECUTED_WAYPOINTS, Plan
 from vln_common.planar import compose
 from vln_policy.card import Card
-from vln_policy.destinations import check_destination
+from vln_policy.destinations import Leg, UnknownPlace
+from vln_policy.guidance import Guide, Progress
 from vln_policy.history import History
+from vln_policy.language.building import Building
+from vln_policy.language.english import english_of
+from vln_policy.language.interpreter import Interpreter
+from vln_policy.models.compact.backbone import Compact
 from vln_policy.models.config import PolicyConfig
 from vln_policy.models.realnav import RealNav
 
@@ -23,6 +29,8 @@ class EpisodeState:
     expected_pose: np.ndarray = field(default_factory=lambda: np.zeros(3))
     """Where the last plan leads, which stands in for missing odometry."""
     cache: dict[str, Any] = field(default_factory=dict)
+    progress: Progress | None = None
+    """For a policy that lists its places, whose network is asked for one at a time."""
 
     @classmethod
     def new(cls, config: PolicyConfig, instruction: str) -> "EpisodeState":
@@ -35,9 +43,14 @@ class Policy:
         self.config = model.config
         self.card = Card(**{name: getattr(self.config, name) for name in Card.model_fields})
         self._state: EpisodeState | None = None
+        self._guide = Guide(model)
+        english = english_of(model.backbone.text) if isinstance(model.backbone, Compact) else None
+        self._interpreter = Interpreter(Building(self.config.places, self.config.targets), english)
 
     def warm_up(self) -> None:
-        """The first step compiles kernels, which would outlast a plan."""
+        """The first step compiles kernels and the first need reads its examples, which would outlast a plan."""
+        with suppress(UnknownPlace):
+            self.itinerary("hello")
         camera = self.config.robot.camera
         state = EpisodeState.new(self.config, "stop")
         self.step_many([state], np.zeros((1, camera.height, camera.width, 3), np.uint8), None)
@@ -53,24 +66,31 @@ class Policy:
             raise RuntimeError("Call reset(instruction) before step().")
         return self.step_many([self._state], np.asarray(rgb)[None], None if odom is None else np.array([odom]))[0]
 
+    def itinerary(self, instruction: str) -> list[Leg]:
+        """The targets to pass and to visit, ending with the goal. Raises `UnknownPlace`."""
+        return self._interpreter.itinerary(instruction)
+
     def begin(self, instruction: str) -> EpisodeState:
+        state = EpisodeState.new(self.config, instruction)
         if self.config.places:
-            asked = check_destination(instruction, self.config.places)
-            plain = {name: f"Go to the {name}." for name in self.config.places}
-            others = [self.model.text(text) for name, text in plain.items() if name != asked]
-            # A wording far from those it trained on could send the robot to the wrong place.
-            if self.model.backbone.misreads(self.model.text(instruction), self.model.text(plain[asked]), others):
-                instruction = plain[asked]
-        return EpisodeState.new(self.config, instruction)
+            state.progress = Progress(self.itinerary(instruction))
+        return state
 
     @torch.no_grad()
     def step_many(self, states: list[EpisodeState], rgb: np.ndarray, odom: np.ndarray | None) -> list[Plan]:
         """One step of several episodes: `rgb` is (B, H, W, 3), and `odom` (B, 3)."""
-        prediction = self.model(self.observe(states, rgb, odom))
-        plans = self.model.head.plans(prediction.best())
-        for state, plan in zip(states, plans, strict=True):
-            state.expected_pose = compose(state.expected_pose, plan.waypoints[EXECUTED_WAYPOINTS - 1])
+        inputs = self.observe(states, rgb, odom)
+        asked = [self._guide.asked(s.progress, i) if s.progress else i for s, i in zip(states, inputs, strict=True)]
+        plans = self._plans(asked)
+        for number, state in enumerate(states):
+            # A stop is passed on only at the end of the last leg.
+            while plans[number].stop and state.progress and not state.progress.on_last_leg:
+                plans[number] = self._plans([self._guide.asked(state.progress, inputs[number], stopped=True)])[0]
+            state.expected_pose = compose(state.expected_pose, plans[number].waypoints[EXECUTED_WAYPOINTS - 1])
         return plans
+
+    def _plans(self, inputs: list[Any]) -> list[Plan]:
+        return self.model.head.plans(self.model(inputs).best())
 
     @torch.no_grad()
     def observe(self, states: list[EpisodeState], rgb: np.ndarray, odom: np.ndarray | None) -> list[Any]:

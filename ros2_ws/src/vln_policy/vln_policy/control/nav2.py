@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from vln_common.freshness import Reason
 from vln_policy.card import Card
 from vln_policy.control.senses import Senses
-from vln_policy.destinations import UnknownPlace, check_destination
+from vln_policy.destinations import Leg, UnknownPlace
 
 PATH_PERIOD_S = 0.4
 ANSWER_S = 5.0
@@ -109,40 +110,46 @@ class Nav2Tracker:
 
 
 class PlacePilot:
-    """Turns the instruction into a place, and sends Nav2 to the nearest of that name."""
+    """Sends Nav2 to each place that the instruction visits, and to the nearest where several would do."""
 
     needs_camera = False
 
     def __init__(
         self,
         card: Card,
-        instruction: str,
+        itinerary: "Future[list[Leg]]",
         commander: Commander,
         locate: Callable[[], np.ndarray | None],
         pose_message: Callable[[np.ndarray], Any],
     ) -> None:
         self.decisions, self.under_way = 0, False
-        self._card, self._instruction, self._commander = card, instruction, commander
+        self._card, self._itinerary, self._commander = card, itinerary, commander
         self._locate, self._message = locate, pose_message
+        self._visits: list[Leg] = []
 
     def think(self, senses: Senses, now_s: float, paused: bool) -> Reason | None:
-        if self.under_way or paused:
+        if self.under_way or paused or not self._itinerary.done():
             return None
         if not self._card.approaches:
             return Reason("NAV2_FAILED", "This checkpoint holds no poses for its places. Use a policy from `adapt`.")
-        try:
-            poses = np.array(self._card.approaches[check_destination(self._instruction, self._card.places)])
-        except UnknownPlace as error:
-            return Reason("UNKNOWN_PLACE", str(error))
+        if error := self._itinerary.exception():
+            return Reason("UNKNOWN_PLACE" if isinstance(error, UnknownPlace) else "POLICY_FAILED", str(error))
+        self._visits = self._visits or [leg for leg in self._itinerary.result() if not leg.passing]
         here = self._locate()
         if here is None:
             return Reason("NAV2_FAILED", "TF does not put the robot on the map. Localise it on the run's map first.")
+        poses = np.array([pose for label in self._visits[0].labels for pose in self._card.approaches[label]])
         self._commander.order("goToPose", self._message(poses[np.linalg.norm(poses[:, :2] - here, axis=1).argmin()]))
         self.decisions, self.under_way = self.decisions + 1, True
         return None
 
     def steer(self, senses: Senses, now_s: float) -> Reason | None:
-        return self._commander.outcome()
+        outcome = self._commander.outcome()
+        if outcome and outcome.code == "NONE" and len(self._visits) > 1:
+            del self._visits[0]
+            self.halt()
+            return None
+        return outcome
 
     def halt(self) -> None:
         self.under_way = False

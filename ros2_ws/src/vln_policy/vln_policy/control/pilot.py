@@ -15,7 +15,7 @@ from vln_common.planar import compose, wrap
 from vln_policy.card import Card
 from vln_policy.control.follower import Tracker, has_ended
 from vln_policy.control.senses import Observation, Senses
-from vln_policy.destinations import UnknownPlace
+from vln_policy.destinations import Leg, UnknownPlace
 
 RESET_S = 10.0
 SETTLE_S = 0.3
@@ -31,6 +31,8 @@ class Steppable(Protocol):
     def card(self) -> Card: ...
 
     def reset(self, instruction: str) -> None: ...
+
+    def itinerary(self, instruction: str) -> list[Leg]: ...
 
     def step(self, rgb: np.ndarray, odom: np.ndarray) -> Plan: ...
 

@@ -12,7 +12,7 @@ aquarium: fish tank
 armchair: easy chair, lounge chair, recliner
 ball: exercise ball, gym ball, yoga ball, fitness ball, football, basketball, soccer ball
 bathtub: bath, tub
-bed: mattress, double bed, bunk
+bed: mattress
 bench:
 bicycle: bike
 bin: trash can, garbage can, wastebasket, dustbin, rubbish bin, trash bin, waste bin, trash, garbage, rubbish
@@ -20,7 +20,7 @@ bookshelf: bookcase, shelf, shelves, bookshelves, shelving, shelving unit
 box: crate, carton, cardboard box
 cabinet: cupboard, sideboard, storage unit, credenza
 car: truck, van, motorbike
-chair: stool
+chair:
 charger: charging station, charging dock, dock
 clock:
 coat rack: coat stand, hat stand
@@ -61,6 +61,7 @@ sign: banner, poster
 sink: basin, washbasin, tap, faucet
 sofa: couch, settee, loveseat, sectional
 stairs: staircase, stairway
+stool:
 stove: oven, cooker, hob, cooktop, stovetop
 suitcase: luggage
 table:
@@ -85,7 +86,7 @@ attic: loft
 balcony: terrace, patio, porch, veranda
 basement: cellar, wine cellar
 bathroom: restroom, washroom
-bedroom: master bedroom
+bedroom:
 dining room: dining area
 entrance: entryway, foyer, lobby, reception
 garage: driveway, carport
@@ -110,9 +111,9 @@ ELSEWHERE = ("outside", "outdoors", "upstairs", "downstairs", "next door", "neig
 
 SORTS = _table("""
 cabinet: dresser, filing cabinet, tv stand
-chair: armchair
+chair: armchair, stool
 exercise machine: treadmill, weights
-seat: chair, armchair, sofa, bench
+seat: chair, armchair, sofa, bench, stool
 table: coffee table, dining table, side table
 """)
 """A word that also covers these kinds. "Table" is met by a coffee table."""

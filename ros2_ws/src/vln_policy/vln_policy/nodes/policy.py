@@ -114,7 +114,7 @@ class PolicyNode(LifecycleNode):
     def on_activate(self, _: Any) -> Any:
         assert self._policy
         self._active = True
-        self.get_logger().info(f"Ready, in {self._set.mode} mode. Places: {', '.join(self._policy.card.places)}")
+        self.get_logger().info(f"Ready, in {self._set.mode} mode. Places: {', '.join(self._policy.card.approaches)}")
         return SUCCESS
 
     def on_deactivate(self, _: Any = None) -> Any:
@@ -167,7 +167,8 @@ class PolicyNode(LifecycleNode):
         card = self._policy.card
         tracker: Tracker | None = None
         if self._commander and self._set.mode == "nav2_goal":
-            return PlacePilot(card, instruction, self._commander, self._locate, self._map_pose)
+            itinerary = self._thinker.submit(self._policy.itinerary, instruction)
+            return PlacePilot(card, itinerary, self._commander, self._locate, self._map_pose)
         if self._set.mode != "shadow":
             tracker = Nav2Tracker(self._commander, self._path_message) if self._commander else Follower(card.robot)
         return PolicyPilot(self._policy, self._thinker, tracker, instruction, self._set.plan_life_s)

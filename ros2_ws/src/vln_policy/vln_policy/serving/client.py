@@ -16,7 +16,7 @@ from vln_common.errors import InputError
 from vln_common.files import faults_of
 from vln_common.plan import Plan
 from vln_policy.card import Card
-from vln_policy.destinations import UnknownPlace
+from vln_policy.destinations import Leg, UnknownPlace
 from vln_policy.serving.protocol import MAX_MESSAGE_BYTES, TOKEN_VARIABLE, Reply, Request, pack, token_from_environment
 
 CONNECT_S = 4.0
@@ -38,10 +38,17 @@ class RemotePolicy:
         self.close()
 
     def reset(self, instruction: str) -> None:
+        self._open(instruction=instruction[:4000])
+
+    def itinerary(self, instruction: str) -> list[Leg]:
+        """Ends any episode."""
+        return self._open(interpret=instruction[:4000]).legs
+
+    def _open(self, **fields: str) -> Reply:
         self._socket, card = self._connect()
         if card != self.card:
             raise ConnectionError(f"{self._url} now serves another policy. Restart this node.")
-        self._ask(max(self._timeout_s, CONNECT_S), None, instruction=instruction[:4000])
+        return self._ask(max(self._timeout_s, CONNECT_S), None, **fields)
 
     def step(self, rgb: np.ndarray, odom: Sequence[float] | np.ndarray | None = None) -> Plan:
         reply = self._ask(self._timeout_s, rgb, odom=None if odom is None else tuple(map(float, odom)))

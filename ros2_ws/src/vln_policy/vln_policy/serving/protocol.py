@@ -11,6 +11,7 @@ from pydantic import Field
 
 from vln_common.errors import InputError
 from vln_common.files import Settings
+from vln_policy.destinations import Leg
 
 TOKEN_VARIABLE = "SCAN2NAV_TOKEN"
 MAX_MESSAGE_BYTES = 2**21
@@ -19,11 +20,13 @@ Pose = tuple[float, float, float]
 
 
 class Request(Settings):
-    """An instruction begins an episode. Any other request is a step, and is followed by a newline and a JPEG."""
+    """An instruction begins an episode. A step is followed by a newline and a JPEG."""
 
     id: int
     instruction: str | None = Field(default=None, max_length=4000)
     odom: Pose | None = None
+    interpret: str | None = Field(default=None, max_length=4000)
+    """An instruction whose itinerary is wanted, with no episode."""
 
 
 class Reply(Settings):
@@ -33,6 +36,7 @@ class Reply(Settings):
     waypoints: Annotated[list[Pose], Field(max_length=64)] = Field(default_factory=list)
     stop: bool = False
     discrete: bool = False
+    legs: list[Leg] = Field(default_factory=list)
 
 
 def pack(request: Request, rgb: np.ndarray | None = None) -> bytes:
@@ -67,10 +71,13 @@ def token_from_environment() -> str:
     return token
 
 
-def check_exposure(host: str, token: str) -> None:
+def is_loopback(host: str) -> bool:
     try:
-        local = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host).is_loopback
+        return ipaddress.ip_address("127.0.0.1" if host == "localhost" else host).is_loopback
     except ValueError:
-        local = False
-    if not local and not token:
+        return False
+
+
+def check_exposure(host: str, token: str) -> None:
+    if not is_loopback(host) and not token:
         raise InputError(f"Others can reach {host or 'every address'}. Set {TOKEN_VARIABLE}, here and on each robot.")

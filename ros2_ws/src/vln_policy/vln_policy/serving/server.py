@@ -93,6 +93,9 @@ class Server:
                 episode.clear()
                 episode.append(await loop.run_in_executor(self._thinker, self._policy.begin, request.instruction))
                 return Reply(id=request.id)
+            if request.interpret is not None:
+                legs = await loop.run_in_executor(self._thinker, self._policy.itinerary, request.interpret)
+                return Reply(id=request.id, legs=legs)
             if not episode:
                 raise ValueError("Send an instruction before the first frame.")
             rgb, odom = decode(picture), None if request.odom is None else np.array([request.odom])

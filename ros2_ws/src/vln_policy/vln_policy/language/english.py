@@ -1,0 +1,20 @@
+"""What the interpreter borrows from a policy's text encoder."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vln_policy.language.interpreter import English
+from vln_policy.language.wishes import Wishes
+
+if TYPE_CHECKING:
+    from vln_policy.models.compact.text import TextEncoder
+
+
+def english_of(encoder: "TextEncoder") -> English:
+    def embed(sentences: Sequence[str]) -> np.ndarray:
+        sums = encoder(sentences)[0].sum(1).cpu().numpy()  # Padding is 0.
+        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+
+    return English(Wishes(embed), lambda word: encoder.tokenizer.token_to_id(word) is not None)

@@ -1,0 +1,159 @@
+"""From an instruction to an itinerary through one building's targets. What could only be guessed at is refused."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from vln_policy.destinations import MAX_INSTRUCTION_CHARS, Leg, UnknownPlace
+from vln_policy.language.building import Building
+from vln_policy.language.mentions import Mention, find_mentions
+from vln_policy.language.needs import NEEDS
+from vln_policy.language.wishes import WISH_WORDS, Wishes
+from vln_policy.language.words import mend, words
+
+_FORBIDS = re.compile(
+    r"\b(avoid\w*|except|instead of|rather than|anywhere but|(keep|stay|get|steer)\w* (\w+ )?(away|clear|off|out of)"
+    r"|without (going|pass|enter|cross|walk)\w*|(stop|quit) (going|walking|heading|moving)|cancel|forget|nevermind)\b"
+)
+_NEGATES = re.compile(r"\b(not|never|no|cannot|(do|does|did|ca|wo|is|are|should|must)nt)\b(?! (stop|mind))[^,]*$")
+_POLITE = re.compile(r"\b(if (you dont mind|(its|it is) (not too much|no) trouble)|why (not|dont (you|we))|no rush) ")
+_QUESTION = re.compile(r"(\w+ , )?(what(s| is| colou?r| size)|why|who|when (is|was|did)|how (much|many|old|big|is))\b")
+_MOVES = re.compile(r"\b(go|walk|head|move|drive|take|lead|come|get|way|navigate|show|see|check)\b")
+_PURPOSE = re.compile(r"\b(so|because|since|to (watch|see|use|get|put|check|grab|fetch))\b")
+_SOMEWHERE = re.compile(r"\b(?:to|into|towards?|(?:stop|wait|halt) (?:at|by|in)|find|reach) (?:the|my|our|a) ([^,]+)")
+_NOWHERE_ELSE = re.compile(
+    r"(\w+ ){0,2}(left|right|end|corner|side|front|back|middle|edge|wall|doorway|room|spot|place|stop|halt|way|goal"
+    r"|destination|thing|seat|one|area|something)\b"
+)
+_STOP_THERE = re.compile(r"\b(stop|wait|halt|stay) (right )?(there|(\w+ ){1,3}it)\b")
+_PICKS_ONE = re.compile(
+    r"\b(red|orange|yellow|green|blue|purple|pink|brown|black|white|gr[ae]y|other|second|third|fourth|left|right"
+    r"|f[au]rthest|biggest|largest|smallest)\b"
+)
+_STEERING = (
+    "the go to walk take head move drive navigate find please towards through past left right turn stop wait near next "
+    "beside from then where front avoid dont want need"
+)
+
+
+class English(NamedTuple):
+    """What a text encoder knows of the language."""
+
+    wishes: Wishes
+    is_word: Callable[[str], bool]
+
+
+class Interpreter:
+    def __init__(self, building: Building, english: English | None = None) -> None:
+        """Without `english`, typos stay as they are and needs are refused."""
+        self._building, self._english = building, english
+        self._names = {phrase.replace(" ", ""): name for phrase, name in building.phrases.items()}
+        self._place_words = {word for phrase in building.phrases for word in phrase.split()}
+        self._other_words = {*_STEERING.split(), *WISH_WORDS}
+        self.wishes = english.wishes if english else None
+
+    def itinerary(self, instruction: str) -> list[Leg]:
+        """The last leg is the goal. Raises `UnknownPlace`, which lists the targets."""
+        try:
+            if len(instruction) > MAX_INSTRUCTION_CHARS:
+                raise UnknownPlace(f"is too long: the limit is {MAX_INSTRUCTION_CHARS} characters")
+            return self._read(self.mended(instruction))
+        except UnknownPlace as cause:
+            known = ", ".join(self._building.targets)
+            raise UnknownPlace(f"{instruction[:200]!r} {cause}. This policy knows: {known}.") from None
+
+    def mended(self, instruction: str) -> str:
+        said = words(instruction)
+        if self._english:
+            for expected in (self._place_words, self._other_words):
+                keep = self._place_words | self._other_words
+                said = [word if word in keep else mend(word, expected, self._english.is_word) for word in said]
+        return _POLITE.sub("", "".join(word + " " for word in said))
+
+    def mentions(self, text: str) -> list[Mention]:
+        return find_mentions(text.split(), self._names)
+
+    def _read(self, text: str) -> list[Leg]:
+        mentions = self.mentions(text)
+        unnamed = " ".join([*(m.before for m in mentions), mentions[-1].after]) if mentions else text
+        if _FORBIDS.search(unnamed) or any(_NEGATES.search(m.before) for m in mentions):
+            raise UnknownPlace("says what not to do. Say only where to go")
+        if any(m.role == "topic" for m in mentions) or (mentions and _QUESTION.match(text) and not _MOVES.search(text)):
+            raise UnknownPlace("does not ask to go anywhere")
+        stops = _in_order(mentions)
+        if not stops:
+            if any(m.role == "passing" for m in mentions):
+                raise UnknownPlace("does not say where to stop")
+            return [Leg(self._needed(text))]
+        goal = stops[-1]
+        if goal.role == "aside" and (labels := self._instead(goal, text)):
+            return [Leg(labels)]
+        if (beyond := _SOMEWHERE.search(_PURPOSE.split(mentions[-1].after)[0])) and not _NOWHERE_ELSE.match(beyond[1]):
+            raise UnknownPlace(f"asks for the {beyond[1].strip()}, which is not a known place")
+        legs: list[Leg] = []
+        for mention in stops:
+            passing = mention.role == "passing" or mention.on_the_way
+            labels = self._labels(mention, needed=not passing or mention is goal)
+            if mention.alternative and legs:
+                legs[-1] = Leg(tuple(dict.fromkeys(legs[-1].labels + labels)), passing)
+            elif labels:
+                legs.append(Leg(labels, passing))
+        return [*legs[:-1], Leg(legs[-1].labels)]
+
+    def _labels(self, mention: Mention, needed: bool) -> tuple[str, ...]:
+        """A landmark that is not known is let go, since the goal is still clear."""
+        labels = self._building.called(mention.name)
+        for qualifier in mention.qualifiers:
+            labels = self._building.narrowed(labels, qualifier)
+        number = re.match(r"(number )?\d+ (?!m |met|feet|ft |step|sec|min)", mention.after)
+        if needed and (number or not labels):
+            which = (
+                f"{mention.name} {number[0]}".strip()
+                if number
+                else " by the ".join([mention.name, *mention.qualifiers])
+            )
+            raise UnknownPlace(f"asks for the {which}, which is not a known place")
+        if needed and len(labels) > 1 and _PICKS_ONE.search(mention.adjectives):
+            raise UnknownPlace(f"could mean the {' or the '.join(labels)}. Say which")
+        return tuple(labels)
+
+    def _instead(self, aside: Mention, text: str) -> tuple[str, ...]:
+        """What serves "I want to throw this box away", or "I need a shower" where there is only a bath."""
+        in_hand = "this " in text
+        if not self.wishes or (self._building.called(aside.name) and not in_hand) or len(text.split()) < 4:
+            return ()
+        need = NEEDS[self.wishes.meant(text) or "nothing"]
+        return tuple(self._building.meeting(need)) if in_hand or any(aside.name in g for g in need.met_by) else ()
+
+    def _needed(self, text: str) -> tuple[str, ...]:
+        named = _SOMEWHERE.search(text)
+        need = self.wishes and self.wishes.meant(text, wary=bool(named and not _NOWHERE_ELSE.match(named[1])))
+        if not need:
+            raise UnknownPlace("asks for no known place")
+        if not (labels := self._building.meeting(NEEDS[need])):
+            raise UnknownPlace(f"calls for a {NEEDS[need].met_by[0][0]}, which is not a known place")
+        return tuple(labels)
+
+
+def _in_order(mentions: list[Mention]) -> list[Mention]:
+    """The places to pass and to visit, ending with the goal. Empty if there is no goal."""
+    for number, mention in enumerate(mentions):
+        if _PURPOSE.search(mention.before) and any(m.role == "goal" for m in mentions[:number]):
+            mentions = mentions[:number]
+            break
+    goals = [m for m in mentions if m.role == "goal"]
+    asides = [m for m in mentions if m.role == "aside"]
+    if asides and goals and goals[0].before.endswith("then ") and asides[0] is mentions[0]:
+        goals.insert(0, asides[0])
+    if not goals and mentions and mentions[-1].role == "passing" and _STOP_THERE.search(mentions[-1].after):
+        goals = mentions[-1:]
+    if not goals and len({m.name for m in asides if not m.alternative}) > 1:
+        raise UnknownPlace(f"names the {' and the '.join(m.name for m in asides)}. Say which to go to")
+    goals = goals or asides
+    if not goals:
+        return []
+    first = [m for m in goals if re.search(r"\b(after|but first|once)\b[^,]*$", m.before) and m is not mentions[0]]
+    first = [m for m in first if not re.search(r"\bafter (that|which|this)\b", m.before) and "," not in m.before[-4:]]
+    last = [m for m in goals[:1] if m.before.startswith("before ")]
+    goal = (last or [m for m in goals if not any(m is f for f in first)] or goals)[-1]
+    return [*(m for m in mentions if m is not goal and (m.role == "passing" or any(m is g for g in goals))), goal]

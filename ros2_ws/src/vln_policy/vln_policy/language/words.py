@@ -1,0 +1,34 @@
+"""Split typed text into words, and mend its typos."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+PAUSE = ","
+"""Stands for any punctuation that ends a clause."""
+
+
+def words(text: str) -> list[str]:
+    """In lower case, with no accents, apostrophes or stops within abbreviations."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+    found = re.findall(r"[^\W_]+|[,.;:!?\n]", re.sub("['\u2019`]|(?<=\\b\\w)\\.(?=\\w\\b)", "", letters))
+    return [word if word.isalnum() else PAUSE for word in found]
+
+
+def plain(text: str) -> str:
+    return " ".join(word for word in words(text) if word != PAUSE)
+
+
+def mend(word: str, expected: Collection[str], is_word: Callable[[str], bool]) -> str:
+    """The expected word that this one is a slip for. A real word is never changed: a shed is not a bed."""
+    if word in expected or len(word) < 3 or not word.isalpha() or is_word(word) or is_word(word.removesuffix("s")):
+        return word
+    near = process.extract(
+        word, list(expected), scorer=OSA.distance, score_cutoff=1 + (len(word) > 6) + (len(word) > 9)
+    )
+    near = [(found, slips) for found, slips, _ in near if found[0] == word[0] or sorted(found) == sorted(word)]
+    best = {found.removesuffix("s"): found for found, slips in near if slips == near[0][1]}
+    return best.popitem()[1] if len(best) == 1 else word

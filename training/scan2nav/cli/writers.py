@@ -1,0 +1,31 @@
+"""The options that choose what words the instructions."""
+
+from typing import Annotated, Any
+
+import typer
+
+from scan2nav.authors.author import Writer
+from scan2nav.cli.options import gathered
+from vln_common.errors import InputError
+
+
+def _option(kind: Any, text: str, default: str, **details: Any) -> Any:
+    return Annotated[kind | None, typer.Option(help=text, rich_help_panel="Wording", show_default=default, **details)]
+
+
+_OPTIONS = {
+    "writer": _option(str, "A multimodal model, by transformers id or folder, or by its name at the endpoint.", "none"),
+    "endpoint": _option(str, "Send pictures of the twin to this OpenAI-compatible API.", "none"),
+    "concurrency": _option(int, "Requests at once.", str(Writer.concurrency), min=1, max=256),
+    "timeout": _option(float, "Seconds for each request.", f"{Writer.timeout_s:g}", min=0.1, max=3600),
+}
+
+
+def _writer(given: dict[str, Any]) -> Writer | None:
+    if given and "writer" not in given:
+        raise InputError(f"--{min(given)} needs a model to write the instructions. Name one with --writer.")
+    fields = {"writer": "model", "timeout": "timeout_s"}
+    return Writer(**{fields.get(key, key): value for key, value in given.items()}) if given else None
+
+
+for_writer = gathered("author", _writer, _OPTIONS)
