@@ -14,20 +14,20 @@ def _field(like: Tensor, channels: int, rows: int, columns: int) -> Tensor:
     return functional.interpolate(torch.randn(len(like), channels, rows, columns), like.shape[2:], mode="bilinear")
 
 
-def vary(rgb: Tensor, seen: Tensor) -> Tensor:
+def vary(rgb: Tensor, seen: Tensor, clutter: bool = True) -> Tensor:
     """Images (B, 3, H, W) from 0 to 1, with `seen` (B, 1, H, W) at 0 where the twin has a hole."""
     count, _, height, width = rgb.shape
     each = (count, 1, 1, 1)
     # Reality has something in the holes, and things that the scan never saw.
     other = rgb.roll(count // 2 + 1, 0).flip(3)
     filler = torch.where(torch.rand(each) < 0.5, other, _uniform(0.2, 0.8, *each) + 0.08 * _field(rgb, 3, 2, 3))
-    clutter = (_field(rgb, 1, 3, 6) > _uniform(0.8, 3.0, *each)).float()
-    rgb = torch.lerp(filler, rgb, seen * (1 - clutter))
+    rgb = torch.lerp(filler, rgb, seen * (_field(rgb, 1, 3, 6) < _uniform(1.0, 3.5, *each)) if clutter else seen)
 
     padded = functional.pad(rgb, (1, 1, 1, 1), mode="replicate")
     rows = padded[:, :, :-2] + padded[:, :, 1:-1] + padded[:, :, 2:]
     blurred = (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9
-    rgb = (rgb + _uniform(-0.8, 1.5, *each) * (rgb - blurred)).clamp(0.003, 1)
+    smear = (padded[..., 1:-1, :-2] + padded[..., 1:-1, 2:]) / 2 - rgb  # A turn blurs along the rows.
+    rgb = (rgb + _uniform(-0.8, 1.5, *each) * (rgb - blurred) + _uniform(-1, 0.4, *each).relu() * smear).clamp(0.003, 1)
 
     texture = _uniform(0, 0.06, *each) * _field(rgb, 1, height, width // 2)
     shadows = _uniform(0, 0.35, *each) * _field(rgb, 1, 2, 4) + _uniform(0, 0.1, *each) * _field(rgb, 1, 5, 9)

@@ -17,9 +17,11 @@ ODOMETRY_BIAS, ODOMETRY_NOISE = 0.02, 0.02
 class Fleet:
     """Odometry starts from zero and drifts, so it tells a policy nothing of where it is."""
 
-    def __init__(self, world: World, robot: Robot, starts: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(
+        self, world: World, robot: Robot, starts: np.ndarray, rng: np.random.Generator, width_px: int = FRAME_WIDTH_PX
+    ) -> None:
         self._world, self._robot, self._rng = world, robot, rng
-        self._camera = robot.camera.resized(min(robot.camera.width, FRAME_WIDTH_PX))
+        self._camera = robot.camera.resized(min(robot.camera.width, width_px))
         self._bias = rng.normal(0, ODOMETRY_BIAS, starts.shape)
         self.poses = starts.astype(float)
         self.odometry = np.zeros_like(self.poses)

@@ -7,19 +7,29 @@ import typer
 
 from scan2nav.cli.app import app, open_run, summarise, trainers
 from scan2nav.cli.options import Effort, History, HistoryRule, Json, RunPath, Seed
+from scan2nav.prpt.settings import Part, PrptSettings
+
+_PARTS = f"Switch a part off; repeat it for several. One of {', '.join(part.value for part in Part)}."
 
 
 @trainers.command()
 def prpt(
-    run: RunPath, seed: Seed = 0, effort: Effort = 1.0, history: History = HistoryRule.streaming, as_json: Json = False
+    run: RunPath,
+    seed: Seed = 0,
+    effort: Effort = 1.0,
+    history: History = HistoryRule.streaming,
+    without: Annotated[list[Part] | None, typer.Option(metavar="PART", help=_PARTS)] = None,
+    as_json: Json = False,
 ) -> None:
-    """Cloning and then PRPT-KS, in a run that has its splat and places."""
+    """Cloning and then PRPT-KS, in a run that has its splat and places. If it is killed, a rerun resumes."""
+    from scan2nav.adapt import check_no_vlm
     from scan2nav.compact.recipe import Recipe, train
     from scan2nav.episodes.stage import make_episodes
 
     opened = open_run(run)
+    check_no_vlm(opened)
     make_episodes(opened, seed)
-    train(opened, Recipe(seed, effort, history.value))
+    train(opened, Recipe(seed, effort, history.value, prpt=PrptSettings(without=tuple(sorted({*(without or ())})))))
     summarise(as_json, policy=str(opened.policy))
 
 

@@ -3,54 +3,44 @@
 Its frames reach the transformer only as a belief about the pose, so an example needs no render.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from scan2nav.episodes.planner import Planner
 from scan2nav.episodes.site import Site
-from scan2nav.episodes.wording import instruction
 from scan2nav.prpt.cloning import Examples
 from vln_policy.models.compact.backbone import SURE_NATS, Situation
 
-WORDINGS_PER_PLACE = 150
-TEXTS_PER_BATCH = 24
+REQUESTS_PER_BATCH = 8
 LOST_SHARE = 0.04
+NEAR_M = 2.0
+"""A fifth of the poses start this near the goal, or a large building would teach few stops."""
 
 
 class Lessons:
-    def __init__(self, site: Site, planners: dict[str, Planner], as_text: Callable[[str], str], seed: int) -> None:
-        self._rng = rng = np.random.default_rng([seed, 2])
-        self._grid, self._planners, self._texts = site.grid, planners, {}
-        for name in planners:
-            others = [other for other in planners if other != name]
-            origins = [rng.choice(others) if others and rng.random() < 0.5 else None for _ in range(WORDINGS_PER_PLACE)]
-            texts = [instruction(rng, "train", site.word(rng, name), o and site.word(rng, o)) for o in origins]
-            self._texts[name] = [as_text(text) for text in texts]
+    def __init__(self, site: Site, planners: dict[str, Planner]) -> None:
+        """`planners` are by the text that asks for each."""
+        self._grid, self._planners = site.grid, planners
         self._spots = site.grid.centres[site.grid.largest_region(site.robot.width_m / 2)]
+        self._near = {text: self._spots[p.goal.straight_m(self._spots) < NEAR_M] for text, p in planners.items()}
 
-    def __call__(self, count: int) -> Examples:
-        rng, names = self._rng, list(self._planners)
-        names = list(rng.permutation(names)[: TEXTS_PER_BATCH // 2])
-        situations, waypoints, stops = [], [], []
-        for name in names:
-            poses = self._poses(self._planners[name], -(-count // len(names)))
+    def __call__(self, count: int, rng: np.random.Generator) -> Examples:
+        texts = rng.permutation(list(self._planners))[:REQUESTS_PER_BATCH].tolist()
+        situations, plans = [], []
+        for text in texts:
+            poses = self._poses(text, -(-count // len(texts)), rng)
             evidence = np.where(rng.random(len(poses)) < LOST_SHARE, SURE_NATS * rng.random(len(poses)), 4 * SURE_NATS)
-            texts = rng.choice(len(self._texts[name]), TEXTS_PER_BATCH // len(names))
-            for i, belief in enumerate(np.column_stack([poses, evidence])):
-                situations.append(Situation(self._texts[name][texts[i % len(texts)]], belief))
-            path, stop = self._planners[name].plan(poses)
-            waypoints.append(path)
-            stops.append(stop)
+            situations += [Situation(text, belief) for belief in np.column_stack([poses, evidence])]
+            plans.append(self._planners[text].plan(poses))
+        waypoints, stops = zip(*plans, strict=True)
         return Examples(situations, np.concatenate(waypoints), np.concatenate(stops))
 
-    def _poses(self, planner: Planner, count: int) -> np.ndarray:
+    def _poses(self, text: str, count: int, rng: np.random.Generator) -> np.ndarray:
         """A third lie anywhere. The rest are near where the planner would be after a while, as the robot will be."""
-        rng = self._rng
-        xy = rng.choice(self._spots, count) + rng.uniform(-0.5, 0.5, (count, 2)) * self._grid.resolution_m
+        xy = np.concatenate([rng.choice(self._spots, count - count // 5), rng.choice(self._near[text], count // 5)])
+        xy += rng.uniform(-0.5, 0.5, (count, 2)) * self._grid.resolution_m
         poses = np.column_stack([xy, rng.uniform(-np.pi, np.pi, count)])
         later = poses[count // 3 :]
         for _ in range(2):
-            later[:] = planner.advance(later, rng.integers(3, 8, len(later)))
+            later[:] = self._planners[text].advance(later, rng.integers(3, 8, len(later)))
         later += rng.normal(0, (0.08, 0.08, 0.3), later.shape)
         return poses

@@ -4,9 +4,12 @@ import cv2
 import numpy as np
 import torch
 from scipy import ndimage
+from torch import Tensor
 
 from scan2nav.episodes.goals import drivable
 from scan_mapping.grid import Grid
+from scan_mapping.splat.gaussians import COLOURS, LOG_SCALES, MEANS, SHEEN, Gaussians
+from scan_mapping.worlds.twin import Twin
 from scan_mapping.worlds.world import World
 from vln_common.camera import Camera, camera_pose
 from vln_common.progress import track
@@ -17,6 +20,9 @@ MARGIN_ROWS = 4
 """Above and below the camera's view, for training views that pitch and roll."""
 FACES = 4
 FOCAL_PX = 63.0
+RANGES_M = np.geomspace(0.1, 12.0, 256, dtype=np.float32)
+"""What each value of a panorama's last channel means. A hole is as far off as can be."""
+PATCH_M, THINNED_PX = 1.2, 0.45
 
 
 def viewpoints(grid: Grid, robot: Robot, spacing_m: float) -> np.ndarray:
@@ -30,19 +36,53 @@ def viewpoints(grid: Grid, robot: Robot, spacing_m: float) -> np.ndarray:
     return points[allowed[grid.cells(points)]]
 
 
-def render_panoramas(world: World, robot: Robot, optics: Optics, points: np.ndarray) -> torch.Tensor:
-    """(P, 4, ROWS + 2 * MARGIN_ROWS, PANORAMA_PX) uint8: colour, then 255 where the twin holds something."""
-    slopes = optics.slopes[0] + np.arange(-MARGIN_ROWS, ROWS + MARGIN_ROWS) * (optics.slopes[1] - optics.slopes[0])
+def row_slopes(optics: Optics) -> np.ndarray:
+    """The rise over range of each row of a panorama."""
+    return optics.slopes[0] + np.arange(-MARGIN_ROWS, ROWS + MARGIN_ROWS) * (optics.slopes[1] - optics.slopes[0])
+
+
+def render_panoramas(world: World, robot: Robot, optics: Optics, points: np.ndarray) -> Tensor:
+    """(P, 5, ROWS + 2 * MARGIN_ROWS, PANORAMA_PX) uint8: colour, 255 where the twin holds something, and range."""
+    slopes, across = row_slopes(optics), bearings(PANORAMA_PX // FACES)
     top, bottom = max(slopes[0], 0) * FOCAL_PX * np.sqrt(2), min(slopes[-1], 0) * FOCAL_PX * np.sqrt(2)
     face = Camera(width=128, height=int(top - bottom) + 2, fx=FOCAL_PX, fy=FOCAL_PX, cx=63.5, cy=top)
-    pixels = cylinder_pixels(face, 0.0, bearings(PANORAMA_PX // FACES), slopes)
+    pixels = cylinder_pixels(face, 0.0, across, slopes)
     yaws = -(np.arange(FACES) + 0.5) * 2 * np.pi / FACES
-    panoramas = np.empty((len(points), len(slopes), PANORAMA_PX, 4), np.uint8)
-    for start in track(range(0, len(points), 8), "Rendering the twin"):
+
+    def unrolled(images: np.ndarray, method: int) -> np.ndarray:
+        strips = np.stack([cv2.remap(image, pixels, None, method, borderMode=cv2.BORDER_REPLICATE) for image in images])
+        return np.concatenate([strips[i::FACES] for i in range(FACES)], 2)
+
+    panoramas = np.empty((len(points), len(slopes), PANORAMA_PX, 5), np.uint8)
+    for start in range(0, len(points), 8):
         positions = np.insert(points[start : start + 8], 2, robot.camera_height_m, 1).repeat(FACES, 0)
         rgb, depth_m = world.render(face, camera_pose(positions, np.resize(yaws, len(positions))))
-        images = np.concatenate([rgb, np.uint8(255) * (depth_m[..., None] > 0)], -1)
-        strips = [cv2.remap(image, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for image in images]
-        for i in range(len(strips) // FACES):
-            panoramas[start + i] = np.hstack(strips[FACES * i : FACES * (i + 1)])
+        range_m = unrolled(depth_m, cv2.INTER_NEAREST) / np.tile(np.cos(across), FACES)
+        colour = np.concatenate([rgb, np.uint8(255) * (depth_m[..., None] > 0)], -1)
+        panoramas[start : start + 8, ..., :4] = unrolled(colour, cv2.INTER_LINEAR)
+        panoramas[start : start + 8, ..., 4] = np.where(range_m > 0, RANGES_M[:-1].searchsorted(range_m), 255)
     return torch.from_numpy(panoramas).permute(0, 3, 1, 2)
+
+
+def twin_panoramas(splat: Gaussians, grid: Grid, robot: Robot, optics: Optics, points: np.ndarray) -> Tensor:
+    """`render_panoramas` of a twin, several times as fast.
+
+    The rasteriser draws no Gaussian under half a pixel wide, so far ones cover each other many times over.
+    Each patch of floor leaves out a random share of those, which grows with their distance.
+    """
+    patch = np.unique(points // PATCH_M, axis=0, return_inverse=True)[1].ravel()
+    size_m = splat.table[LOG_SCALES].topk(2, 0).values.mean(0).exp()
+    luck = torch.rand(len(size_m), generator=torch.Generator().manual_seed(0))
+    drawn_within_m = size_m * FOCAL_PX / THINNED_PX / luck.sqrt() + PATCH_M / 2
+    panoramas = torch.empty(len(points), ROWS + 2 * MARGIN_ROWS, PANORAMA_PX, 5, dtype=torch.uint8).permute(0, 3, 1, 2)
+    for number in track(range(patch.max() + 1), "Rendering the twin"):
+        some = np.flatnonzero(patch == number)
+        eye = np.append(points[some].mean(0), robot.camera_height_m)
+        kept = (splat.table[MEANS] - splat.table.new_tensor(eye)[:, None]).square().sum(0) < drawn_within_m.square()
+        local = Gaussians(splat.table[:, kept] if kept.any() else splat.table)
+        if local.has_sheen:  # It hardly changes within a patch.
+            table = local.table[: SHEEN.start].clone()
+            table[COLOURS] += local.sheen(eye).T
+            local = Gaussians(table)
+        panoramas[some] = render_panoramas(Twin(local, grid), robot, optics, points[some])
+    return panoramas

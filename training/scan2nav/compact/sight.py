@@ -1,63 +1,103 @@
-"""Train the image encoder to find an altered view among the twin's panoramas, and fill its memory."""
+"""Train the image encoder to find an altered view among the twin's panoramas, and the ranger to see what is near."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from scipy.spatial import KDTree
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from scan2nav.appearance import vary
 from scan2nav.compact.panoramas import MARGIN_ROWS
-from scan2nav.prpt.cloning import descend
+from scan2nav.compact.photographs import Photographs
+from scan2nav.compact.views import Cutter
+from scan2nav.prpt.loop import Training, descend, fit
+from scan2nav.prpt.settings import Part
 from scan2nav.schedule import warm_cosine
-from vln_common.progress import track
-from vln_policy.models.compact.optics import COLUMN_PX, DIRECTIONS, PANORAMA_PX, PIXEL_RAD, ROWS
+from vln_policy.models.compact.optics import COLUMN_PX, DIRECTIONS, PANORAMA_PX
+from vln_policy.models.compact.ranger import EDGES_M, RAY_PX, Ranger
 from vln_policy.models.compact.sight import Sight
 
 ANCHORS, VIEWS_EACH = 10, 5
+REAL_ANCHORS, FURNISHED_ANCHORS = 2, 4
 TARGET_M, TARGET_COLUMNS = 0.14, 0.7
-PITCH_ROWS, ROLL_ROWS, ZOOM = 1.2, 1.0, 0.015
-"""Standard deviations of how a training view's camera differs from the profile's."""
+JITTER_PX = 10.0
 
 
-def train_sight(sight: Sight, points: np.ndarray, panoramas: Tensor, width_px: int, steps: int, seed: int) -> None:
-    rng = np.random.default_rng(seed)
+@dataclass(frozen=True)
+class Album:
+    """What the two networks learn from."""
+
+    points: np.ndarray
+    panoramas: Tensor
+    cutter: Cutter
+    photographs: Photographs | None = None
+    without: tuple[Part, ...] = ()
+
+    def draw(self, furnished: int, rng: np.random.Generator) -> tuple[np.ndarray, Tensor, Tensor]:
+        """Viewpoints, their panoramas (the first few real, the last few furnished), and where views of each start."""
+        anchors, start_px = rng.integers(len(self.points), size=ANCHORS), torch.rand(ANCHORS, VIEWS_EACH) * PANORAMA_PX
+        coded = self.panoramas[anchors]
+        if real := self.photographs:
+            some = rng.integers(len(real.viewpoints), size=REAL_ANCHORS)
+            anchors[:REAL_ANCHORS], coded[:REAL_ANCHORS] = real.viewpoints[some], real.panoramas[some]
+            jitter_px = JITTER_PX * torch.randn(REAL_ANCHORS, VIEWS_EACH)
+            start_px[:REAL_ANCHORS] = (real.start_px[some, None] + jitter_px) % PANORAMA_PX
+        panoramas = self.cutter.decoded(coded)
+        if Part.obstacles not in self.without:
+            donors = self.cutter.decoded(self.panoramas[rng.integers(len(self.points), size=furnished)])
+            panoramas[-furnished:] = self.cutter.furnished(panoramas[-furnished:], donors)
+        return anchors, panoramas, start_px
+
+    def views(self, panoramas: Tensor, start_px: Tensor, clutter: bool) -> Tensor:
+        views = self.cutter.cut(panoramas, start_px)
+        return views[:, :3] if Part.appearance in self.without else vary(views[:, :3], views[:, 3:], clutter)
+
+
+def train_sight(sight: Sight, album: Album, steps: int, training: Training) -> None:
+    """It ends by filling the memory."""
+    points = album.points
     neighbours = KDTree(points).query(points, np.arange(1, min(40, len(points)) + 1))[1]
-    positions = torch.from_numpy(points).float()
-    level = panoramas[:, :, MARGIN_ROWS:-MARGIN_ROWS]
-    sight.requires_grad_(True)
-    groups: list[dict] = [{"params": sight.layers.parameters()}, {"params": [sight.log_sharpness], "lr": 1e-2}]
-    optimiser = torch.optim.AdamW(groups, 4e-3, (0.9, 0.98), weight_decay=0.0, fused=True)
-    schedule = warm_cosine(optimiser, steps)
-    for _ in track(range(steps), "Training the image encoder"):
-        anchors = rng.integers(len(points), size=ANCHORS)
+    positions, level = torch.from_numpy(points).float(), album.panoramas[:, :4, MARGIN_ROWS:-MARGIN_ROWS]
+    optimiser = _optimiser(sight.requires_grad_(True).layers, 4e-3)
+    optimiser.add_param_group({"params": [sight.log_sharpness], "lr": 1e-2})
+
+    def step(number: int, rng: np.random.Generator) -> dict[str, float]:
+        anchors, panoramas, start_px = album.draw(FURNISHED_ANCHORS, rng)
         # Each view must choose between a viewpoint next to its own, one a little further off, and the other views'.
         ranks = np.stack([rng.integers(0, 5, ANCHORS), rng.integers(5, 40, ANCHORS)], 1) % neighbours.shape[1]
         keys = neighbours[anchors[:, None], ranks].ravel()
-        views, first_column = _views(panoramas[anchors] / 255, width_px)
         memory = sight.describe_panoramas(level[keys] / 255)
-        scores = sight.scores(sight.describe(views), sight.spectrum(memory))
+        scores = sight.scores(sight.describe(album.views(panoramas, start_px, clutter=True)), sight.spectrum(memory))
 
         apart_m = torch.cdist(positions[anchors].repeat_interleave(VIEWS_EACH, 0), positions[keys])
-        turn = (torch.arange(DIRECTIONS) - first_column[:, None] + DIRECTIONS / 2) % DIRECTIONS - DIRECTIONS / 2
+        turn = torch.arange(DIRECTIONS) - start_px.view(-1, 1) / COLUMN_PX
+        turn = (turn + DIRECTIONS / 2) % DIRECTIONS - DIRECTIONS / 2
         target = -((apart_m[..., None] / TARGET_M) ** 2 + (turn[:, None] / TARGET_COLUMNS) ** 2) / 2
         loss = functional.cross_entropy(scores.flatten(1), target.flatten(1).clamp(min=-50).softmax(1))
-        descend(optimiser, loss, max_norm=2.0)
-        schedule.step()
+        return {"loss": descend(optimiser, [loss], warm_cosine(number, steps), max_norm=2.0)}
+
+    fit("sight", optimiser, steps, step, training)
     sight.requires_grad_(False)
     sight.remember(positions, torch.cat([sight.describe_panoramas(some / 255) for some in level.split(32)]))
 
 
-def _views(panoramas: Tensor, width_px: int) -> tuple[Tensor, Tensor]:
-    """Altered views (A * VIEWS_EACH, 3, ROWS, width_px) in random directions, and the column at which each starts."""
-    shape = (len(panoramas), VIEWS_EACH, 1, 1)
-    start_px = torch.rand(shape) * PANORAMA_PX
-    across = (torch.arange(width_px) - (width_px - 1) / 2) * (1 + ZOOM * torch.randn(shape))
-    down = (torch.arange(ROWS)[:, None] - (ROWS - 1) / 2) * (1 + ZOOM * torch.randn(shape))
-    tilt = PITCH_ROWS * torch.randn(shape) * (across * PIXEL_RAD).cos()
-    tilt += ROLL_ROWS * torch.randn(shape) * (across * PIXEL_RAD).sin()
-    x = (start_px + width_px / 2 + across) % PANORAMA_PX / PANORAMA_PX * 2 - 1
-    grid = torch.stack(torch.broadcast_tensors(x, (down + tilt) * 2 / panoramas.shape[2]), -1).flatten(1, 2)
-    views = functional.grid_sample(panoramas, grid, padding_mode="border", align_corners=False)
-    views = views.unflatten(2, (VIEWS_EACH, ROWS)).transpose(1, 2).flatten(0, 1)
-    return vary(views[:, :3], views[:, 3:]), start_px.flatten() / COLUMN_PX
+def train_ranger(ranger: Ranger, album: Album, steps: int, training: Training) -> None:
+    optimiser = _optimiser(ranger.requires_grad_(True), 5e-3)
+    classes = torch.arange(len(EDGES_M) - 1)[:, None]
+
+    def step(number: int, rng: np.random.Generator) -> dict[str, float]:
+        _, panoramas, start_px = album.draw(ANCHORS - REAL_ANCHORS, rng)
+        range_m = album.cutter.free_ranges_m(panoramas, start_px).unflatten(1, (-1, RAY_PX)).amin(2)
+        at = ((range_m / EDGES_M[0]).log() / np.log(EDGES_M[1] / EDGES_M[0]) - 0.5).clamp(0, len(classes) - 1)
+        target = (1 - (classes - at[:, None]).abs()).clamp(min=0)
+        loss = functional.cross_entropy(ranger(album.views(panoramas, start_px, clutter=False)), target)
+        return {"loss": descend(optimiser, [loss], warm_cosine(number, steps), max_norm=2.0)}
+
+    fit("ranger", optimiser, steps, step, training)
+    ranger.requires_grad_(False)
+
+
+def _optimiser(network: nn.Module, rate: float) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(network.parameters(), rate, (0.9, 0.98), weight_decay=0.0, fused=True)

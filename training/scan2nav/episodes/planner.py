@@ -4,19 +4,25 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numba import njit, prange
+from numba import njit
 from scipy import ndimage
 
 from scan2nav.episodes.goals import Goal, drivable
+from scan_mapping.grid import Grid
 from scan_mapping.search import cost_per_metre, geodesic_m
 from vln_common.plan import STEP_M, STEP_RAD, WAYPOINTS
 from vln_common.planar import compose, relative
+from vln_common.robot import Robot
 
-AIM_M, STOP_M = 0.58, 0.8
+AIM_M, STOP_M = 0.76, 0.88
 """It drives for the first distance and stops within the second, so that a pupil's small errors change nothing."""
+STANDING_M = 0.72
 LOOK_AHEAD_M = 0.4
+WALL_SHYNESS, TURNING_ROOM_M = 0.4, 0.2
+"""The share of A*'s cost of clearance that it pays, and the room that it likes beyond the robot's turning radius."""
 FULL_SPEED_RAD, ON_THE_SPOT_RAD = 0.15, 0.55
 MARGIN_M = 0.05
+CORRIDOR_M, OFF_ROUTE_COST = 0.4, 30.0
 
 
 def approach(goal: Goal) -> np.ndarray:
@@ -30,7 +36,8 @@ def standing_poses(goal: Goal) -> list[tuple[float, float, float]]:
     """For each object that the robot can get near: x, y and yaw with room to turn, facing it."""
     grid, poses = goal.grid, []
     for outline in goal.outlines:
-        near = replace(goal, outlines=[outline]).within(STOP_M - 0.08) & drivable(grid, goal.robot)
+        near = (one := replace(goal, outlines=[outline])).within(STANDING_M) & drivable(grid, goal.robot)
+        near = near if near.any() else approach(one)
         if near.any():
             spots = grid.centres[near]
             room_m = grid.clearance_m[near].clip(max=goal.robot.turning_radius_m + 0.2)
@@ -40,14 +47,23 @@ def standing_poses(goal: Goal) -> list[tuple[float, float, float]]:
     return poses
 
 
-class Planner:
-    """It follows a field of costs to the goal, which is A*'s cost made steeper where the robot could not turn round."""
+def driving_cost(grid: Grid, robot: Robot) -> np.ndarray:
+    """For a metre: A*'s cost, made steeper where the robot could not turn round."""
+    tightness = ((robot.turning_radius_m + TURNING_ROOM_M - grid.clearance_m) / 0.2).clip(0)
+    return 1 + WALL_SHYNESS * (cost_per_metre(grid) - 1) + tightness**3
 
-    def __init__(self, goal: Goal) -> None:
+
+class Planner:
+    """It follows a field of `driving_cost` to the goal."""
+
+    def __init__(self, goal: Goal, along: np.ndarray | None = None) -> None:
+        """`along` is a route (N, 2) to keep to, though another be shorter."""
         self.goal = goal
-        grid, radius_m = goal.grid, goal.robot.turning_radius_m
-        tightness = ((radius_m + 0.25 - grid.clearance_m) / 0.2).clip(0)
-        cost = geodesic_m(grid, approach(goal), 0.0, cost_per_metre(grid) + tightness**3)
+        grid, per_metre = goal.grid, driving_cost(goal.grid, goal.robot)
+        if along is not None:
+            aside_m = ndimage.distance_transform_edt(grid.count(along) == 0) * grid.resolution_m
+            per_metre = per_metre + OFF_ROUTE_COST * (aside_m / CORRIDOR_M - 1).clip(0, 1)
+        cost = geodesic_m(grid, approach(goal), 0.0, per_metre)
         nearest = ndimage.distance_transform_edt(~np.isfinite(cost), return_distances=False, return_indices=True)
         down_y, down_x = np.gradient(-np.nan_to_num(cost[tuple(nearest)], posinf=0.0))
         size = np.hypot(down_x, down_y) + 1e-9
@@ -60,6 +76,11 @@ class Planner:
         local = poses - np.append(grid.origin, 0)
         paths = _paths(self._fields, grid.resolution_m, robot.length_m / 2, robot.width_m / 2, local)
         return relative(local[:, None], paths), self._stops[grid.cells(poses)]
+
+    def ahead(self, xy: np.ndarray, distance_m: float) -> np.ndarray:
+        """(B, 2): from each point to where the field leads in this distance."""
+        grid = self.goal.grid
+        return _offsets(self._fields, grid.resolution_m, xy - grid.origin, distance_m)
 
     def advance(self, poses: np.ndarray, waypoint: np.ndarray) -> np.ndarray:
         """Where each pose's plan has led by its given waypoint."""
@@ -81,6 +102,25 @@ def _at(field: np.ndarray, cell_m: float, x: float, y: float) -> float:
 
 
 @njit(cache=True, fastmath=True)
+def _follow(fields: np.ndarray, cell_m: float, x: float, y: float, distance_m: float) -> tuple[float, float]:
+    steps = round(6 * distance_m / LOOK_AHEAD_M)
+    for _ in range(steps):
+        dx, dy = _at(fields[0], cell_m, x, y), _at(fields[1], cell_m, x, y)
+        size = max(math.hypot(dx, dy), 0.3) * steps / distance_m
+        x, y = x + dx / size, y + dy / size
+    return x, y
+
+
+@njit(cache=True, fastmath=True)
+def _offsets(fields: np.ndarray, cell_m: float, points: np.ndarray, distance_m: float) -> np.ndarray:
+    offsets = np.empty((len(points), 2))
+    for i in range(len(points)):
+        x, y = _follow(fields, cell_m, points[i, 0], points[i, 1], distance_m)
+        offsets[i, 0], offsets[i, 1] = x - points[i, 0], y - points[i, 1]
+    return offsets
+
+
+@njit(cache=True, fastmath=True)
 def _room_m(clearance: np.ndarray, cell_m: float, length: float, width: float, x: float, y: float, yaw: float) -> float:
     """The least clearance round the footprint's edge, up to the margin. `length` and `width` are halves."""
     room = MARGIN_M
@@ -93,17 +133,13 @@ def _room_m(clearance: np.ndarray, cell_m: float, length: float, width: float, x
     return room
 
 
-@njit(cache=True, fastmath=True, parallel=True)
+@njit(cache=True, fastmath=True)
 def _paths(fields: np.ndarray, cell_m: float, half_length: float, half_width: float, poses: np.ndarray) -> np.ndarray:
     paths = np.empty((len(poses), WAYPOINTS, 3))
-    for b in prange(len(poses)):
+    for b in range(len(poses)):
         x, y, yaw = poses[b]
         for k in range(WAYPOINTS):
-            aim_x, aim_y = x, y
-            for _ in range(6):
-                dx, dy = _at(fields[0], cell_m, aim_x, aim_y), _at(fields[1], cell_m, aim_x, aim_y)
-                size = max(math.hypot(dx, dy), 0.3) * 6 / LOOK_AHEAD_M
-                aim_x, aim_y = aim_x + dx / size, aim_y + dy / size
+            aim_x, aim_y = _follow(fields, cell_m, x, y, LOOK_AHEAD_M)
             distance_m = math.hypot(aim_x - x, aim_y - y)
             if distance_m > 0.02:
                 bearing = (math.atan2(aim_y - y, aim_x - x) - yaw + np.pi) % (2 * np.pi) - np.pi

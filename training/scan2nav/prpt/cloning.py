@@ -1,14 +1,15 @@
 """Behaviour cloning on the planner's actions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from scan2nav.episodes.planner import LOOK_ROUND
+from scan2nav.prpt.loop import DEFAULT, Training, descend, fit
 from scan2nav.schedule import warm_cosine
-from vln_common.progress import track
 from vln_policy.models.head import Action
 from vln_policy.models.realnav import RealNav
 
@@ -21,37 +22,59 @@ class Examples(NamedTuple):
     waypoints: np.ndarray
     stop: np.ndarray
 
+    def part(self, which: slice) -> "Examples":
+        return Examples(self.inputs[which], self.waypoints[which], self.stop[which])
+
+    def draw(self, count: int, rng: np.random.Generator) -> "Examples":
+        """Makes a fixed set into `Lessons`."""
+        which = rng.integers(len(self.inputs), size=count)
+        return Examples([self.inputs[i] for i in which], self.waypoints[which], self.stop[which])
+
+
+Lessons = Callable[[int, np.random.Generator], Examples]
+"""Gives about so many examples. For training to resume exactly, chance comes from that generator or torch's alone."""
+
 
 def taught_action(model: RealNav, examples: Examples) -> Action:
     """The planner's action, unless the model is lost: copying a confident teacher then would be driving blind."""
     lost = np.array([model.backbone.is_lost(prepared) for prepared in examples.inputs])
-    return model.head.action(np.where(lost[:, None, None], LOOK_ROUND, examples.waypoints), examples.stop & ~lost)
+    action = model.head.action(np.where(lost[:, None, None], LOOK_ROUND, examples.waypoints), examples.stop & ~lost)
+    return Action(*(part.to(next(model.head.parameters()).device) for part in action))
 
 
-def cloning_loss(model: RealNav, examples: Examples) -> torch.Tensor:
-    return model(examples.inputs).cloning_loss(taught_action(model, examples))
+def cloning_losses(model: RealNav, examples: Examples, training: Training, weight: float = 1.0) -> Iterator[Tensor]:
+    """One for each micro-batch. They sum to the weighted mean over the examples."""
+    for which, share in training.parts(len(examples.inputs)):
+        some = examples.part(which)
+        yield weight * share * model(some.inputs).cloning_loss(taught_action(model, some))
 
 
 def make_optimiser(model: RealNav, rate: float) -> torch.optim.Optimizer:
-    """Each cell of a grid is touched by few examples, so grids learn faster than weights."""
-    trained = [(name, p) for name, p in model.named_parameters() if p.requires_grad]
-    grids, weights = ([p for name, p in trained if (".grids." in name) == is_grid] for is_grid in (True, False))
-    groups: list[dict] = [{"params": weights}, {"params": grids, "lr": 8 * rate}]
-    return torch.optim.AdamW(groups, rate, (0.9, 0.98), weight_decay=0.01, fused=True)
+    groups: dict[float, list[Tensor]] = {}
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            owner, _, rest = name.partition(".")
+            groups.setdefault(model.backbone.rate_share(rest) if owner == "backbone" else 1.0, []).append(parameter)
+    rated = [{"params": parameters, "lr": rate * share} for share, parameters in groups.items()]
+    return torch.optim.AdamW(rated, rate, (0.9, 0.98), weight_decay=0.01, fused=True)
 
 
-def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor, max_norm: float = 1.0) -> None:
-    optimiser.zero_grad()
-    loss.backward()
-    torch.nn.utils.clip_grad_norm_([p for group in optimiser.param_groups for p in group["params"]], max_norm)
-    optimiser.step()
-
-
-def clone(model: RealNav, lessons: Callable[[int], Examples], steps: int, rate: float = 3e-3) -> None:
+def clone(
+    model: RealNav,
+    lessons: Lessons,
+    steps: int,
+    rate: float = 3e-3,
+    batch: int = BATCH,
+    training: Training = DEFAULT,
+    phase: str = "cloning",
+) -> None:
     optimiser = make_optimiser(model, rate)
-    schedule = warm_cosine(optimiser, steps)
-    model.train()
-    for _ in track(range(steps), "Cloning the planner"):
-        descend(optimiser, cloning_loss(model, lessons(BATCH)))
-        schedule.step()
+
+    def step(number: int, rng: np.random.Generator) -> dict[str, float]:
+        examples = lessons(batch, rng)
+        if not model.training:
+            model.train()
+        return {"loss": descend(optimiser, cloning_losses(model, examples, training), warm_cosine(number, steps))}
+
+    fit(phase, optimiser, steps, step, training)
     model.eval()

@@ -1,22 +1,26 @@
 """Pareto-admissible rollouts: the policy samples, and the planner replaces any action that fails on an axis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from scan2nav.appearance import vary
 from scan2nav.drive import Fleet
 from scan2nav.episodes.episode import Episode
 from scan2nav.episodes.planner import Planner
+from scan2nav.gap.obstacles import put_down
+from scan2nav.gap.walking import Altered, slipped
 from scan2nav.prpt.cloning import Examples, taught_action
+from scan2nav.prpt.scenes import TrainingScene
+from scan2nav.prpt.settings import TESTS, UTILITIES, Part, PrptSettings
 from scan2nav.prpt.utility import Outcome, advantages, potential, preference_weight
-from scan_mapping.worlds.world import Views, World
+from scan_mapping.worlds.world import World
 from vln_policy.models.head import Action
 from vln_policy.policy import EpisodeState, Policy
 
 MAX_DECISIONS = 120
+DEFAULT = PrptSettings()
 
 
 @dataclass
@@ -25,6 +29,8 @@ class Decision:
     sampled: Action
     planned: tuple[np.ndarray, bool]
     """The planner's waypoints and stop."""
+    log_chances: torch.Tensor
+    """Of the sampled action and the planner's, under the policy that made the rollout."""
     utility: np.ndarray
     executed_utility: np.ndarray
     preference: float
@@ -32,7 +38,11 @@ class Decision:
     advantage: float = 0.0
 
 
-@torch.no_grad()
+def examples_of(labelled: list[tuple[Any, np.ndarray, bool]]) -> Examples:
+    inputs, waypoints, stop = zip(*labelled, strict=True)
+    return Examples(list(inputs), np.array(waypoints), np.array(stop))
+
+
 def roll_out(
     policy: Policy,
     world: World,
@@ -42,45 +52,87 @@ def roll_out(
     trace: float,
     rng: np.random.Generator,
 ) -> list[Decision]:
-    """Every decision of these whole episodes, with its advantage."""
-    model, head = policy.model, policy.model.head
-    fleet = Fleet(world, policy.config.robot, np.stack([episode.start for episode in episodes]), rng)
+    """`explore`, for planners by label and the default settings."""
+    scene = TrainingScene(world, {label: planner.goal for label, planner in planners.items()}, episodes, planners)
+    return explore(policy, scene, episodes, sigma, rng, PrptSettings(trace=trace))
+
+
+def demonstrate(
+    policy: Policy,
+    scene: TrainingScene,
+    episodes: list[Episode],
+    rng: np.random.Generator,
+    settings: PrptSettings = DEFAULT,
+) -> Examples:
+    """What the policy would see, and should do, while the planner drives."""
+    batches = (episodes[i : i + settings.rollout_batch] for i in range(0, len(episodes), settings.rollout_batch))
+    decisions = [d for some in batches for d in explore(policy, scene, some, None, rng, settings)]
+    return examples_of([(d.inputs, *d.planned) for d in decisions])
+
+
+@torch.no_grad()
+def explore(
+    policy: Policy,
+    scene: TrainingScene,
+    episodes: list[Episode],
+    sigma: float | None,
+    rng: np.random.Generator,
+    settings: PrptSettings = DEFAULT,
+) -> list[Decision]:
+    """Every decision of these whole episodes, driven in one batch. With no `sigma`, the planner makes them all."""
+    model, head, robot = policy.model.eval(), policy.model.head, policy.config.robot
+    world = scene.world
+    if settings.has(Part.obstacles):
+        world = put_down(world, robot, episodes, settings.obstacles_in_the_way, rng)
+    detours = world.grid if settings.obstacles_in_the_way and world is not scene.world else None
+    planners = [scene.planner(episode, detours) for episode in episodes]
+    world = Altered(world, rng, settings.has(Part.appearance), settings.has(Part.gait))
+    counted, tested = (np.array([settings.has(part) for part in parts]) for parts in (UTILITIES, TESTS))
+
+    fleet = Fleet(world, robot, np.stack([episode.start for episode in episodes]), rng, model.backbone.frame_width_px)
     states = [EpisodeState.new(policy.config, episode.instruction) for episode in episodes]
     logs: list[list[Decision]] = [[] for _ in episodes]
     active = np.arange(len(episodes))
     for _ in range(MAX_DECISIONS):
-        inputs = policy.observe([states[i] for i in active], _varied(fleet.look(active)), fleet.odometry[active])
-        sampled = model(inputs).sample(sigma)
-        labels = [planners[episodes[i].place].plan(fleet.poses[i, None]) for i in active]
+        inputs = policy.observe([states[i] for i in active], fleet.look(active).rgb, fleet.odometry[active])
+        labels = [planners[i].plan(fleet.poses[i, None]) for i in active]
         waypoints, stop = (np.concatenate(part) for part in zip(*labels, strict=True))
-        plans = head.plans(sampled), head.plans(taught_action(model, Examples(inputs, waypoints, stop)))
+        sampled = planned = taught_action(model, Examples(inputs, waypoints, stop))
+        log_chances = torch.zeros(len(active), 2)
+        if sigma is not None:
+            prediction = model(inputs)
+            sampled = prediction.sample(sigma) if settings.has(Part.sampling) else prediction.best()
+            log_chances = torch.stack([prediction.log_probability(action, sigma) for action in (sampled, planned)], 1)
+        plans = head.plans(sampled), head.plans(planned)
         ends, touched = zip(*(fleet.outcome(active, choice) for choice in plans), strict=True)
-        going, poses = [], []
+        going, aims = [], []
         for n, i in enumerate(active):
             route, pose = episodes[i].route, fleet.poses[i]
-            before, at_goal = potential(route, pose), bool(planners[episodes[i].place].goal.reached(pose))
+            before, at_goal = potential(route, pose), bool(planners[i].goal.reached(pose))
             own, taught = (
                 Outcome(before, potential(route, ends[who][n]), bool(touched[who][n]), plans[who][n].stop, at_goal)
                 for who in (0, 1)
             )
-            replaced = not own.admissible
-            done = taught if replaced else own
-            weight = preference_weight(taught.utility, own.utility) if replaced else 0.0
+            utility = own.utility * counted
             action = Action(sampled.mode[n], sampled.waypoints[n])
-            logs[i].append(Decision(inputs[n], action, (waypoints[n], stop[n]), own.utility, done.utility, weight))
-            poses.append(ends[replaced][n])
+            decision = Decision(inputs[n], action, (waypoints[n], stop[n]), log_chances[n], utility, utility, 0.0)
+            if replaced := bool((own.fails & tested).any()):
+                better = taught.utility * counted
+                weight = preference_weight(better, utility) if settings.has(Part.dominance) else 1.0
+                decision = replace(decision, executed_utility=better, preference=weight)
+            logs[i].append(decision)
+            aims.append(ends[replaced][n])
+            done = taught if replaced else own
             going.append(not (done.stops or done.unsafe))
-        fleet.move(active, np.array(poses))
+        poses = np.array(aims)
+        if settings.has(Part.gait):
+            poses = slipped(world.grid, robot, fleet.poses[active], poses, rng)
+        fleet.move(active, poses)
         active = active[going]
         if not len(active):
             break
     for log in logs:
-        values = advantages(np.array([d.utility for d in log]), np.array([d.executed_utility for d in log]), trace)
-        for decision, value in zip(log, values, strict=True):
+        proposed, executed = np.array([d.utility for d in log]), np.array([d.executed_utility for d in log])
+        for decision, value in zip(log, advantages(proposed, executed, settings.trace), strict=True):
             decision.advantage = value
     return [decision for log in logs for decision in log]
-
-
-def _varied(views: Views) -> np.ndarray:
-    rgb, seen = torch.from_numpy(views.rgb).permute(0, 3, 1, 2) / 255, torch.from_numpy(views.depth_m > 0)[:, None]
-    return (vary(rgb, seen.float()) * 255).to(torch.uint8).permute(0, 2, 3, 1).contiguous().numpy()

@@ -1,40 +1,29 @@
 """The PRPT-KS loop: roll out, add to the expert buffer, and update on the three losses together."""
 
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from scan2nav.episodes.episode import Episode
-from scan2nav.episodes.planner import Planner
-from scan2nav.prpt.cloning import Examples, cloning_loss, descend, make_optimiser, taught_action
+from scan2nav.prpt import loop, rollout
+from scan2nav.prpt.cloning import Lessons, cloning_losses, make_optimiser, taught_action
+from scan2nav.prpt.loop import Training, descend, fit
 from scan2nav.prpt.losses import clipped_policy_gradient, weighted_preference
-from scan2nav.prpt.rollout import Decision, roll_out
+from scan2nav.prpt.rollout import Decision, examples_of, explore
+from scan2nav.prpt.scenes import TrainingScene
+from scan2nav.prpt.settings import Part, PrptSettings
 from scan2nav.schedule import cosine, warm_cosine
-from scan_mapping.worlds.world import World
 from vln_common.planar import path_length
-from vln_common.progress import track
 from vln_policy.models.head import Action
+from vln_policy.models.realnav import RealNav
 from vln_policy.policy import Policy
 
-
-@dataclass(frozen=True)
-class PrptSettings:
-    buffer_decisions: int = 256
-    updates_per_buffer: int = 6
-    expert_decisions: int = 20_000
-    rate: float = 1e-4
-    policy_gradient_weight: float = 0.1
-    cloning_weight: float = 1.0
-    preference_weight: float = 0.05
-    clip: float = 0.2
-    beta: float = 0.1
-    trace: float = 0.95
-    """GAE's lambda. At 0 the advantage is the plain sum of the three axes."""
-    sigmas: tuple[float, float] = (0.3, 0.1)
-    """At the start and the end, on waypoints that are normalised to lie within 1."""
+REPLAY_SHARE = 0.25
+"""Of the cloning term, where there are lessons too. Rollouts visit little of a building, and lessons keep the rest."""
 
 
 def curriculum(lengths_m: np.ndarray, progress: float) -> np.ndarray:
@@ -45,53 +34,91 @@ def curriculum(lengths_m: np.ndarray, progress: float) -> np.ndarray:
 
 def post_train(
     policy: Policy,
-    world: World,
-    planners: dict[str, Planner],
-    episodes: list[Episode],
-    lessons: Callable[[int], Examples],
+    scenes: Sequence[TrainingScene],
     buffers: int,
-    seed: int,
-    settings: PrptSettings,
+    settings: PrptSettings = rollout.DEFAULT,
+    lessons: Lessons | None = None,
+    training: Training = loop.DEFAULT,
+    phase: str = "prpt",
 ) -> None:
-    model, rng = policy.model.eval(), np.random.default_rng([seed, 3])
+    """The scenes take turns to fill a buffer, and share the expert buffer. The untouched policy is a candidate too."""
+    model, updates = policy.model, settings.updates_per_buffer
     optimiser = make_optimiser(model, settings.rate)
-    schedule = warm_cosine(optimiser, buffers * settings.updates_per_buffer)
-    lengths_m = np.array([path_length(episode.route) for episode in episodes])
-    expert: deque[Decision] = deque(maxlen=settings.expert_decisions)
-    for number in track(range(buffers), "PRPT-KS"):
+    expert: list[tuple[Any, np.ndarray, bool]] = []
+
+    def anchor(rng: np.random.Generator) -> Iterator[Tensor]:
+        if settings.has(Part.cloning):
+            share, count = REPLAY_SHARE if lessons else 1.0, settings.buffer_decisions
+            replay = examples_of([expert[i] for i in rng.integers(len(expert), size=math.ceil(share * count))])
+            yield from cloning_losses(model, replay, training, settings.cloning_weight * share)
+            if lessons:
+                yield from cloning_losses(model, lessons(count, rng), training, settings.cloning_weight * (1 - share))
+
+    def step(number: int, rng: np.random.Generator) -> dict[str, float]:
         progress = number / max(1, buffers - 1)
-        sigma = cosine(*settings.sigmas, progress)
-        decisions: list[Decision] = []
-        while len(decisions) < settings.buffer_decisions:
-            count = 2 + (settings.buffer_decisions - len(decisions)) // 32
-            chosen = [episodes[i] for i in rng.choice(len(episodes), count, p=curriculum(lengths_m, progress))]
-            decisions += roll_out(policy, world, planners, chosen, sigma, settings.trace, rng)
-        expert.extend(decisions)
+        sigma = cosine(*settings.sigmas, progress if settings.has(Part.sigma_schedule) else 0.5)
+        decisions = _buffer(policy, scenes[number % len(scenes)], progress, sigma, settings, rng)
+        expert.extend((d.inputs, *d.planned) for d in decisions)
+        del expert[: -(settings.expert_decisions if settings.has(Part.expert_buffer) else len(decisions))]
+        model.train()
+        terms: dict[str, float] = {}
+        for update in range(number * updates, (number + 1) * updates):
+            losses = chain(reinforcement_losses(model, decisions, sigma, settings, training, terms), anchor(rng))
+            terms["loss"] = descend(optimiser, losses, warm_cosine(update, buffers * updates))
+        replaced = np.mean([d.preference > 0 for d in decisions])
+        utility = np.mean([d.utility.sum() for d in decisions])
+        return terms | {"sigma": sigma, "decisions": len(decisions), "replaced": replaced, "utility": utility}
 
-        visited = _examples(decisions)
-        sampled = Action(*map(torch.stack, zip(*(d.sampled for d in decisions), strict=True)))
-        taught = taught_action(model, visited)
-        advantage = torch.tensor([float(d.advantage) for d in decisions])
-        advantage /= advantage.abs().max().clamp(min=1e-6)
-        weight = torch.tensor([d.preference for d in decisions])
-        reference = None
-        for _ in range(settings.updates_per_buffer):
-            prediction = model(visited.inputs)
-            log_chances = torch.stack([prediction.log_probability(action, sigma) for action in (sampled, taught)])
-            reference = log_chances.detach() if reference is None else reference
-            own, planned = log_chances - reference
-            replay = _examples([expert[i] for i in rng.integers(len(expert), size=settings.buffer_decisions // 4)])
-            # Rollouts visit little of the building, so fresh lessons keep the rest from being forgotten.
-            anchor = 0.25 * cloning_loss(model, replay) + 0.75 * cloning_loss(model, lessons(settings.buffer_decisions))
-            loss = (
-                settings.policy_gradient_weight * clipped_policy_gradient(own, advantage, settings.clip)
-                + settings.cloning_weight * anchor
-                + settings.preference_weight * weighted_preference(planned, own, weight, settings.beta)
-            )
-            descend(optimiser, loss)
-            schedule.step()
+    fit(phase, optimiser, buffers, step, training, expert, validate_first=True)
+    model.eval()
 
 
-def _examples(decisions: list[Decision]) -> Examples:
-    waypoints, stop = zip(*(d.planned for d in decisions), strict=True)
-    return Examples([d.inputs for d in decisions], np.array(waypoints), np.array(stop))
+def reinforcement_losses(
+    model: RealNav,
+    decisions: list[Decision],
+    sigma: float,
+    settings: PrptSettings,
+    training: Training,
+    terms: dict[str, float],
+) -> Iterator[Tensor]:
+    """One for each micro-batch. `terms` is given the two terms' unweighted values."""
+    if not (settings.has(Part.advantage) or settings.has(Part.preferences)):
+        return
+    reference = torch.stack([d.log_chances for d in decisions])
+    advantage, weight = reference.new_tensor([[float(d.advantage), d.preference] for d in decisions]).T
+    advantage = advantage / advantage.abs().max().clamp(min=1e-6)
+    clip = settings.clip if settings.has(Part.clip) else math.inf
+    terms.update(policy_gradient=0.0, preference=0.0)
+    for which, share in training.parts(len(decisions)):
+        visited = examples_of([(d.inputs, *d.planned) for d in decisions[which]])
+        sampled = Action(*map(torch.stack, zip(*(d.sampled for d in decisions[which]), strict=True)))
+        prediction = model(visited.inputs)
+        own = prediction.log_probability(sampled, sigma) - reference[which, 0]
+        planned = prediction.log_probability(taught_action(model, visited), sigma) - reference[which, 1]
+        gradient = share * clipped_policy_gradient(own, advantage[which], clip)
+        pairs_share = weight[which].count_nonzero() / weight.count_nonzero().clamp(min=1)
+        preference = pairs_share * weighted_preference(planned, own, weight[which], settings.beta)
+        terms["policy_gradient"] += gradient.item()
+        terms["preference"] += preference.item()
+        yield (
+            settings.has(Part.advantage) * settings.policy_gradient_weight * gradient
+            + settings.has(Part.preferences) * settings.preference_weight * preference
+        )
+
+
+def _buffer(
+    policy: Policy,
+    scene: TrainingScene,
+    progress: float,
+    sigma: float,
+    settings: PrptSettings,
+    rng: np.random.Generator,
+) -> list[Decision]:
+    lengths_m = np.array([path_length(episode.route) for episode in scene.episodes])
+    chances = curriculum(lengths_m, progress if settings.has(Part.curriculum) else 0.5)
+    decisions: list[Decision] = []
+    while len(decisions) < settings.buffer_decisions:
+        count = min(settings.rollout_batch, 2 + (settings.buffer_decisions - len(decisions)) // 32)
+        chosen = [scene.episodes[i] for i in rng.choice(len(chances), count, p=chances)]
+        decisions += explore(policy, scene, chosen, sigma, rng, settings)
+    return decisions

@@ -36,10 +36,14 @@ class Outcome:
         return np.array([progress, UNSAFE_UTILITY * self.unsafe, STOP_UTILITY * (self.stops and self.at_goal)])
 
     @property
-    def admissible(self) -> bool:
+    def fails(self) -> np.ndarray:
         """Each axis is tested on its own. A stop away from the goal fails the third, which the paper lets pass."""
         regresses = DISCOUNT * self.potential_after - self.potential_before < REGRESS_LIMIT
-        return not (self.unsafe or regresses or self.at_goal or self.stops)
+        return np.array([regresses, self.unsafe, self.at_goal or self.stops])
+
+    @property
+    def admissible(self) -> bool:
+        return not self.fails.any()
 
 
 def preference_weight(planner: np.ndarray, policy: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """The small transformer that turns an instruction and what the frames show into the navigation tokens' states."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,83 +9,137 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vln_common.planar import compose, relative
 from vln_common.robot import Robot
 from vln_policy.history import Seen
 from vln_policy.models.backbone import QUERIES, Backbone, Prompt
 from vln_policy.models.compact.belief import believe
 from vln_policy.models.compact.config import CompactConfig
-from vln_policy.models.compact.optics import Optics
+from vln_policy.models.compact.detours import CELL_M, Floor
+from vln_policy.models.compact.grids import AHEAD_M, Grids
+from vln_policy.models.compact.optics import Optics, bearings
+from vln_policy.models.compact.ranger import RAY_PX, Ranger
 from vln_policy.models.compact.sight import Sight
 from vln_policy.models.compact.text import TextEncoder
 
 SURE_NATS = 5.0
-CLEAR_READING = 0.33
-"""A text must be read three times nearer to what it means than to anything else."""
-CELLS_M = (0.2, 0.7)
 
 
 class Situation(NamedTuple):
     text: str
     belief: np.ndarray
     """x, y, yaw, and the evidence for them."""
+    obstacles: tuple[int, ...] = ()
+    """The cells in which the episode's frames have shown something that the scan did not hold."""
 
 
 class Compact(Backbone):
+    clearance_m: Tensor
+    cost: Tensor
+    ends: Tensor
+    """What `Floor` takes."""
+
     def __init__(self, config: CompactConfig, robot: Robot, text: TextEncoder) -> None:
         super().__init__()
-        self.width, self._ahead_m = config.width, robot.camera_ahead_m
+        self.width, self._config, self._robot = config.width, config, robot
+        self._numbers = {request: number for number, request in enumerate(config.requests)}
         self.optics = Optics(robot)
         self.sight = Sight(config.viewpoints, config.view_channels).requires_grad_(False)
         self.text = text
-        self.words = nn.Sequential(nn.Dropout(0.15), nn.Linear(text.width, self.width))
         self.navigation_tokens = nn.Parameter(0.3 * torch.randn(QUERIES, self.width))
-        self.reader = nn.ModuleList(_Block(self.width) for _ in range(2))
-        self.places = _PlaceEmbedding(config.bounds_m, config.place_channels)
-        self.gate = nn.Sequential(
-            nn.LayerNorm(QUERIES * self.width), nn.Linear(QUERIES * self.width, self.places.width)
-        )
+        self.places = Grids(config.bounds_m, config.place_channels, len(config.requests))
         self.place_token = nn.Linear(self.places.width + 3, self.width)
         self.blocks = nn.ModuleList(_Block(self.width) for _ in range(config.layers))
         self.norm = nn.LayerNorm(self.width)
+        if not config.requests:
+            self.words = nn.Sequential(nn.Dropout(0.15), nn.Linear(text.width, self.width))
+            self.reader = nn.ModuleList(_Block(self.width) for _ in range(2))
+            joined = QUERIES * self.width
+            self.gate = nn.Sequential(nn.LayerNorm(joined), nn.Linear(joined, self.places.width))
+        self.ranger = Ranger().requires_grad_(False) if config.avoids else None
+        if config.avoids:
+            shape = (np.ptp(np.reshape(config.bounds_m, (2, 2)), axis=0) / CELL_M).astype(int) + 4
+            self.register_buffer("clearance_m", torch.zeros(*shape))
+            self.register_buffer("cost", torch.ones(*shape))
+            self.register_buffer("ends", torch.zeros(len(config.requests), *shape, dtype=torch.bool))
+
+    @cached_property
+    def floor(self) -> Floor:
+        """It shares the buffers' memory."""
+        arrays = self.clearance_m.numpy(), self.cost.numpy(), self.ends.numpy()
+        return Floor(np.array(self._config.bounds_m[:2]) - CELL_M, *arrays, self._robot.turning_radius_m)
 
     def encode(self, rgb: np.ndarray, caches: list[dict[str, Any]]) -> Sequence[Any]:
-        strips = torch.from_numpy(np.stack([self.optics.unroll(frame) for frame in rgb]))
-        return list(self.sight.locate(strips.permute(0, 3, 1, 2) / 255))
+        strips = torch.from_numpy(np.stack([self.optics.unroll(frame) for frame in rgb])).permute(0, 3, 1, 2) / 255
+        if self.ranger:
+            for cache, ranges_m in zip(caches, self.ranger.ranges_m(strips), strict=True):
+                cache["ranges_m"] = ranges_m
+        return list(self.sight.locate(strips))
 
     def prepare(self, prompt: Prompt, cache: dict[str, Any]) -> Situation:
+        frames = [part for part in prompt if isinstance(part, Seen)]
         text = " ".join(part for part in prompt if isinstance(part, str))
-        return Situation(text, believe([part for part in prompt if isinstance(part, Seen)], self._ahead_m))
+        situation = Situation(text, believe(frames, self._robot.camera_ahead_m))
+        return situation._replace(obstacles=self._sense(situation, frames, cache)) if self.ranger else situation
 
-    @torch.no_grad()
-    def misreads(self, text: str, meant: str, others: list[str]) -> bool:
-        readings = self.gate(self._read([text, meant, *others]).flatten(1))
-        apart = (readings[1:] - readings[0]).norm(dim=1)
-        return bool((apart[0] > CLEAR_READING * apart[1:]).any())
+    def _sense(self, situation: Situation, frames: list[Seen], cache: dict[str, Any]) -> tuple[int, ...]:
+        """Frames wait until it knows where it is. One that adds nothing to the history adds no evidence either."""
+        if "evidence" not in cache:
+            cache.update(evidence=self.floor.blank(), waiting=[], index=-1)
+        now = frames[-1]
+        if now.index > cache["index"]:
+            cache.update(index=now.index, waiting=[*cache["waiting"], (now.pose, cache["ranges_m"])][-len(frames) :])
+        while cache["waiting"] and not self.is_lost(situation):
+            pose, ranges_m = cache["waiting"].pop(0)
+            camera = compose(relative(now.pose, pose), np.array([self._robot.camera_ahead_m, 0.0, 0.0]))
+            rays = bearings(self.optics.width_px).reshape(-1, RAY_PX).mean(1)
+            self.floor.mark(cache["evidence"], compose(situation.belief[:3], camera), rays, ranges_m)
+        return self.floor.obstacles(cache["evidence"])
 
     def is_lost(self, prepared: Situation) -> bool:
         return bool(prepared.belief[3] < SURE_NATS)
 
+    def rate_share(self, name: str) -> float:
+        """Each cell of a grid is touched by few examples."""
+        return 4.0 if ".grids." in name else 1.0
+
     def forward(self, prepared: Sequence[Situation]) -> Tensor:
-        numbers: dict[str, int] = {}
-        which = torch.tensor([numbers.setdefault(situation.text, len(numbers)) for situation in prepared])
         belief = torch.from_numpy(np.array([situation.belief for situation in prepared], np.float32))
-        # The navigation tokens read each distinct text once, and then pick what matters to it from the place.
-        asked = self._read(list(numbers))
-        place = self.places(belief[:, :3]) * self.gate(asked.flatten(1)).index_select(0, which)
+        asked, place = self._look_up(prepared, belief) if self._numbers else self._read(prepared, belief)
         lost = (4 * (SURE_NATS - belief[:, 3:])).sigmoid()
         token = self.place_token(torch.cat([place, belief[:, 2:3].cos(), belief[:, 2:3].sin(), 4 * lost], 1))
-        tokens = torch.cat([0.2 * asked.index_select(0, which) + token[:, None], token[:, None]], 1)
+        tokens = torch.cat([asked + token[:, None], token[:, None]], 1)
         for block in self.blocks:
             tokens = block(tokens)
         return self.norm(tokens[:, :QUERIES])
 
-    def _read(self, texts: list[str]) -> Tensor:
-        states, real = self.text(texts)
-        tokens = torch.cat([self.navigation_tokens.expand(len(texts), -1, -1), self.words(states)], 1)
+    def _look_up(self, prepared: Sequence[Situation], belief: Tensor) -> tuple[Tensor, Tensor]:
+        numbers = [self._number(situation.text) for situation in prepared]
+        detour = np.zeros((len(prepared), 3, len(AHEAD_M)), np.float32)
+        for i, situation in enumerate(prepared):
+            if situation.obstacles:
+                detour[i, :2] = self.floor.detour(numbers[i], situation.belief[:2], situation.obstacles)
+        place = self.places(belief[:, :3], torch.tensor(numbers), torch.from_numpy(detour).flatten(1))
+        return self.navigation_tokens, place
+
+    def _number(self, text: str) -> int:
+        """Of the request that it is, or else of the one nearest in meaning."""
+        if text in self._numbers:
+            return self._numbers[text]
+        meanings = functional.normalize(self.text([text, *self._numbers])[0].sum(1))
+        return int((meanings[1:] @ meanings[0]).argmax())
+
+    def _read(self, prepared: Sequence[Situation], belief: Tensor) -> tuple[Tensor, Tensor]:
+        """Format 1: the navigation tokens read each distinct text, and pick what matters to it from the place."""
+        numbers: dict[str, int] = {}
+        which = torch.tensor([numbers.setdefault(situation.text, len(numbers)) for situation in prepared])
+        states, real = self.text(list(numbers))
+        tokens = torch.cat([self.navigation_tokens.expand(len(numbers), -1, -1), self.words(states)], 1)
         visible = functional.pad(real, (QUERIES, 0), value=True)[:, None, None]
         for block in self.reader:
             tokens = block(tokens, visible)
-        return tokens[:, :QUERIES]
+        asked = tokens[:, :QUERIES]
+        return 0.2 * asked[which], self.places(belief[:, :3]) * self.gate(asked.flatten(1))[which]
 
 
 class _Block(nn.Module):
@@ -102,26 +157,3 @@ class _Block(nn.Module):
         q, k, v = self.qkv(tokens).unflatten(2, (3, self.HEADS, -1)).permute(2, 0, 3, 1, 4)
         tokens = tokens + self.out(functional.scaled_dot_product_attention(q, k, v, visible).transpose(1, 2).flatten(2))
         return tokens + self.mlp(tokens)
-
-
-class _PlaceEmbedding(nn.Module):
-    """Learned grids over the building. Two thirds of the channels are arrows, which are turned to the robot's frame."""
-
-    def __init__(self, bounds_m: tuple[float, float, float, float], channels: int) -> None:
-        super().__init__()
-        self.width, self._low = channels, torch.tensor(bounds_m[:2])
-        self._shapes = [((torch.tensor(bounds_m[2:]) - self._low) / cell_m).long() + 2 for cell_m in CELLS_M]
-        self.grids = nn.ParameterList(0.05 * torch.randn(int(shape.prod()), channels) for shape in self._shapes)
-
-    def forward(self, poses: Tensor) -> Tensor:
-        corners = torch.tensor([[0, 0], [0, 1], [1, 0], [1, 1]])
-        levels = []
-        for grid, shape, cell_m in zip(self.grids, self._shapes, CELLS_M, strict=True):
-            at = ((poses[:, None, :2] - self._low) / cell_m).clamp(torch.zeros(2), shape - 1.001)
-            cells = at.long() + corners
-            weights = (1 - (at - cells).abs()).prod(2)
-            rows = grid.index_select(0, (cells[..., 0] * shape[1] + cells[..., 1]).flatten()).view(len(poses), 4, -1)
-            levels.append((rows * weights[..., None]).sum(1))
-        x, y, plain = torch.stack(levels).sum(0).chunk(3, 1)
-        cos, sin = poses[:, 2:].cos(), poses[:, 2:].sin()
-        return torch.cat([cos * x + sin * y, cos * y - sin * x, plain], 1)

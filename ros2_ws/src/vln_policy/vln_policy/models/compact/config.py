@@ -18,3 +18,7 @@ class CompactConfig(Settings):
     layers: int = 2
     place_channels: int = 96
     view_channels: int = 32
+    requests: list[str] = Field(default_factory=list)
+    """The texts that it was trained on, each with a grid of its own. Format 1 lists none, and reads any text."""
+    avoids: bool = False
+    """Whether it senses obstacles that the scan did not hold, and goes round them."""

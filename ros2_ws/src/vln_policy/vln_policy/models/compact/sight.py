@@ -16,6 +16,21 @@ HYPOTHESES = 48
 _WRAP_COLUMNS = 3
 
 
+def light_free(rgb: Tensor, seen: Tensor | None = None) -> Tensor:
+    """(B, 8, H, W): local contrast and ratios of colours."""
+    seen = torch.ones_like(rgb[:, :1]) if seen is None else seen
+    # In logarithms, a change of exposure or tint is an offset, and local contrast is free of it.
+    log = (rgb + 0.03).log()
+    grey = log.mean(1, keepdim=True)
+    coarse = functional.avg_pool2d(torch.cat([log * seen, seen], 1), COLUMN_PX)
+    coarse = functional.avg_pool2d(coarse, 3, 1, 1)
+    around = functional.interpolate(coarse[:, :3] / (coarse[:, 3:] + 1e-4), scale_factor=COLUMN_PX, mode="bilinear")
+    contrast = log - around
+    shading = contrast.mean(1, keepdim=True)
+    planes = [(5 * shading).tanh(), (8 * (contrast - shading)).tanh(), 1.5 * (log - grey)]
+    return torch.cat([torch.cat(planes, 1) * seen, 1 - seen], 1).contiguous(memory_format=torch.channels_last)
+
+
 class Sight(nn.Module):
     viewpoints: Tensor
     """(P, 2): where each panorama was taken."""
@@ -41,18 +56,7 @@ class Sight(nn.Module):
 
     def describe(self, rgb: Tensor, seen: Tensor | None = None) -> Tensor:
         """(B, 3, ROWS, W) from 0 to 1 -> (B, channels, W / 4), of unit length. `seen` is 0 in the twin's holes."""
-        seen = torch.ones_like(rgb[:, :1]) if seen is None else seen
-        # In logarithms, a change of exposure or tint is an offset, and local contrast is free of it.
-        log = (rgb + 0.03).log()
-        grey = log.mean(1, keepdim=True)
-        coarse = functional.avg_pool2d(torch.cat([log * seen, seen], 1), COLUMN_PX)
-        coarse = functional.avg_pool2d(coarse, 3, 1, 1)
-        around = functional.interpolate(coarse[:, :3] / (coarse[:, 3:] + 1e-4), scale_factor=COLUMN_PX, mode="bilinear")
-        contrast = log - around
-        shading = contrast.mean(1, keepdim=True)
-        planes = [(5 * shading).tanh(), (8 * (contrast - shading)).tanh(), 1.5 * (log - grey)]
-        inputs = torch.cat([torch.cat(planes, 1) * seen, 1 - seen], 1).contiguous(memory_format=torch.channels_last)
-        return functional.normalize(self.layers(inputs)[:, :, 0], dim=1)
+        return functional.normalize(self.layers(light_free(rgb, seen))[:, :, 0], dim=1)
 
     def describe_panoramas(self, panoramas: Tensor) -> Tensor:
         """(B, 4, ROWS, PANORAMA_PX), colour and then `seen` -> (B, channels, DIRECTIONS)."""

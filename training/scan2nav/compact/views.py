@@ -1,0 +1,69 @@
+"""Training views cut from panoramas: with other furniture in the way, through a camera that is mounted otherwise."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from scan2nav.compact.panoramas import RANGES_M, row_slopes
+from vln_common.robot import Robot
+from vln_policy.models.compact.optics import PANORAMA_PX, PIXEL_RAD, ROWS, Optics
+
+PITCH_RAD, ROLL_RAD, ZOOM, HEIGHT_M = 0.035, 0.02, 0.015, 0.03
+"""Standard deviations of how a view's camera differs from the profile's."""
+FURNITURE_M = 3.0
+"""How far off a thing may be and still be moved."""
+
+
+class Cutter:
+    """A panorama here is (5, rows, PANORAMA_PX) of floats: colour, `seen`, and one over the range."""
+
+    def __init__(self, robot: Robot, optics: Optics) -> None:
+        self._robot, self._width_px = robot, optics.width_px
+        self._slopes = torch.from_numpy(row_slopes(optics)).float()[:, None]
+        self._row_slope = float(optics.slopes[0] - optics.slopes[1])
+
+    @staticmethod
+    def decoded(panoramas: Tensor) -> Tensor:
+        return torch.cat([panoramas[:, :4] / 255, torch.from_numpy(1 / RANGES_M)[panoramas[:, 4:].long()]], 1)
+
+    def heights_m(self, panoramas: Tensor) -> Tensor:
+        return self._robot.camera_height_m + self._slopes / panoramas[:, 4]
+
+    def furnished(self, panoramas: Tensor, donors: Tensor) -> Tensor:
+        """With slices of what stands near the donors put down. The floor is shared, so depth says what hides what."""
+        donors = donors.roll(int(torch.randint(PANORAMA_PX, ())), 3)
+        wave = functional.interpolate(torch.randn(len(donors), 2, 20), PANORAMA_PX, mode="linear")
+        top_m = torch.where(wave[:, :1] > 0.5, 0.3 + (0.7 * wave[:, 1:, ::32].abs()).repeat_interleave(32, 2), 0.0)
+        height_m, nearness = self.heights_m(donors), donors[:, 4]
+        put = (height_m > 0.03) & (height_m < top_m) & (nearness > panoramas[:, 4].clamp(min=1 / FURNITURE_M))
+        # Half keep their colour, as furniture that was moved does.
+        paint = (0.35 * torch.randn(len(donors), 3, 1, 1) * (torch.rand(len(donors), 1, 1, 1) < 0.5)).exp()
+        donors[:, :3] = (donors[:, :3] * paint).clamp(max=1)
+        return torch.where(put[:, None], donors, panoramas)
+
+    def cut(self, panoramas: Tensor, start_px: Tensor) -> Tensor:
+        """(A * V, 4, ROWS, width): colour and `seen` of V views from each, whose left edges are `start_px` (A, V)."""
+        shape, width_px = (*start_px.shape, 1, 1), self._width_px
+        across = (torch.arange(width_px) - (width_px - 1) / 2) * (1 + ZOOM * torch.randn(shape))
+        down = (torch.arange(ROWS)[:, None] - (ROWS - 1) / 2) * (1 + ZOOM * torch.randn(shape))
+        tilt = PITCH_RAD * torch.randn(shape) * (across * PIXEL_RAD).cos()
+        tilt += ROLL_RAD * torch.randn(shape) * (across * PIXEL_RAD).sin()
+        x = (start_px.view(shape) + width_px / 2 + across) % PANORAMA_PX / PANORAMA_PX * 2 - 1
+        per_row = 2 / panoramas.shape[2]
+
+        def sampled(channels: Tensor, rows: Tensor) -> Tensor:
+            grid = torch.stack(torch.broadcast_tensors(x, rows * per_row), -1).flatten(1, 2)
+            views = functional.grid_sample(channels, grid, padding_mode="border", align_corners=False)
+            return views.unflatten(2, (-1, ROWS)).transpose(1, 2)
+
+        rows = down + tilt / self._row_slope
+        parallax = HEIGHT_M * torch.randn(shape) * sampled(panoramas[:, 4:], rows)[:, :, 0].clamp(max=2)
+        return sampled(panoramas[:, :4], rows + parallax / self._row_slope).flatten(0, 1)
+
+    def free_ranges_m(self, panoramas: Tensor, start_px: Tensor) -> Tensor:
+        """(A * V, width): along each column of those views, how far it is to something in the robot's way."""
+        height_m = self.heights_m(panoramas)
+        blocks = (height_m > self._robot.step_height_m + 0.02) & (height_m < self._robot.body_height_m + 0.1)
+        nearness = (panoramas[:, 4] * blocks).amax(1).clamp(min=1 / RANGES_M[-1])
+        columns = (start_px[..., None] + torch.arange(self._width_px) + 0.5).long() % PANORAMA_PX
+        return 1 / nearness.gather(1, columns.flatten(1)).view(-1, self._width_px)

@@ -1,0 +1,88 @@
+"""Boxes that the scan never saw, put down in a world: they are drawn, they hide what is behind, and they block."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from scan2nav.episodes.episode import Episode
+from scan2nav.episodes.goals import drivable
+from scan_mapping.grid import Grid
+from scan_mapping.worlds.world import Views, World
+from vln_common.camera import Camera
+from vln_common.planar import compose
+from vln_common.robot import Robot
+
+LEAST_M, MOST_M = (0.25, 0.25, 0.25), (0.7, 0.7, 1.1)
+ENDS_ROOM_M, BESIDE_M = 1.1, (1.1, 2.0)
+"""From a box's centre to the ends of a route, and to any of it when the box is not to be in the way."""
+SHADES = np.array([0.85, 0.65, 1.0])
+"""Of the faces across x, y and z."""
+
+
+class Box(NamedTuple):
+    pose: np.ndarray
+    """x, y and yaw of its middle."""
+    size_m: np.ndarray
+    colours: np.ndarray
+    """(2, 3): of its chequers."""
+    chequer_m: float
+
+    @property
+    def outline(self) -> np.ndarray:
+        corners = np.array([[1, 1, 0], [-1, 1, 0], [-1, -1, 0], [1, -1, 0]]) * self.size_m / 2
+        return compose(self.pose, corners)[:, :2]
+
+
+class Cluttered:
+    def __init__(self, world: World, boxes: list[Box]) -> None:
+        self._world, self.boxes = world, boxes
+        self.grid, self.walls = _blocked(world.grid, boxes), world.walls
+
+    def render(self, camera: Camera, world_from_camera: np.ndarray) -> Views:
+        views = self._world.render(camera, world_from_camera)
+        for rgb, depth_m, pose in zip(*views, world_from_camera, strict=True):
+            for box in self.boxes:
+                _draw(box, camera, pose, rgb, depth_m)
+        return views
+
+
+def put_down(world: World, robot: Robot, episodes: list[Episode], in_the_way: bool, rng: np.random.Generator) -> World:
+    """Up to one box for every two episodes, on its route or beside it. Every episode can still be finished."""
+    grid, boxes = world.grid, list[Box]()
+    ends = np.concatenate([episode.route[[0, -1]] for episode in episodes])
+    avoided = ends if in_the_way else np.concatenate([episode.route for episode in episodes])
+    reachable = drivable(grid, robot)[grid.cells(ends)]
+    for episode in episodes[::2]:
+        angle, away_m = rng.uniform(0, 2 * np.pi, 32), rng.uniform(*((0, 0.3) if in_the_way else BESIDE_M), (32, 1))
+        spots = rng.choice(episode.route, 32) + away_m * np.column_stack([np.cos(angle), np.sin(angle)])
+        clear = np.linalg.norm(spots[:, None] - avoided, axis=2).min(1) >= ENDS_ROOM_M
+        for spot in spots[clear & grid.free[grid.cells(spots)]][:1]:
+            looks = rng.uniform(20, 235, 3) * rng.uniform(0.6, 1, (2, 1)), rng.uniform(0.05, 0.5)
+            box = Box(np.append(spot, rng.uniform(0, np.pi)), rng.uniform(LEAST_M, MOST_M), *looks)
+            if drivable(_blocked(grid, [*boxes, box]), robot)[grid.cells(ends)][reachable].all():
+                boxes.append(box)
+    return Cluttered(world, boxes) if boxes else world
+
+
+def _blocked(grid: Grid, boxes: list[Box]) -> Grid:
+    taken = grid.fill([box.outline for box in boxes])
+    return replace(grid, free=grid.free & ~taken, occupied=grid.occupied | taken)
+
+
+def _draw(box: Box, camera: Camera, world_from_camera: np.ndarray, rgb: np.ndarray, depth_m: np.ndarray) -> None:
+    cos, sin = np.cos(box.pose[2]), np.sin(box.pose[2])
+    box_from_world = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+    eye = box_from_world @ (world_from_camera[:3, 3] - (*box.pose[:2], box.size_m[2] / 2))
+    turn = box_from_world @ world_from_camera[:3, :3]
+    if eye @ turn[:, 2] > np.linalg.norm(box.size_m) / 2:  # It is behind the camera.
+        return
+    rays = turn @ camera.rays().reshape(-1, 3).T + 1e-9
+    middle, half = -eye[:, None] / rays, box.size_m[:, None] / 2 / np.abs(rays)
+    enters_m, known_m = (middle - half).max(0), depth_m.ravel()
+    hit = (enters_m > 0) & (enters_m < (middle + half).min(0)) & ((enters_m < known_m) | (known_m == 0))
+    points = eye[:, None] + 0.999 * rays[:, hit] * enters_m[hit]
+    chequer = np.floor(points / box.chequer_m).sum(0).astype(int) % 2
+    where = hit.reshape(depth_m.shape)
+    rgb[where] = box.colours[chequer] * SHADES[(middle - half)[:, hit].argmax(0), None]
+    depth_m[where] = enters_m[hit]

@@ -1,0 +1,47 @@
+"""A walking robot in training: its camera is mounted a little wrongly and shakes, and its feet slip."""
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+
+from scan2nav.appearance import vary
+from scan_mapping.grid import Grid
+from scan_mapping.worlds.motion import sweep
+from scan_mapping.worlds.world import Views, World
+from vln_common.camera import Camera
+from vln_common.planar import relative
+from vln_common.robot import Robot
+
+MOUNT_M, MOUNT_RAD = 0.025, 0.03
+BOB_M, SHAKE_RAD = 0.01, 0.015
+SLIP = 0.08
+"""All are standard deviations. Slip is for each metre or radian moved."""
+
+
+class Altered:
+    """A world through that camera, with light, colour, blur and noise drawn anew for each frame."""
+
+    def __init__(self, world: World, rng: np.random.Generator, appearance: bool = True, gait: bool = True) -> None:
+        self.grid, self.walls = world.grid, world.walls
+        self._world, self._rng, self._appearance, self._gait = world, rng, appearance, gait
+        self._higher_m, self._pitch_rad = rng.normal(0, (MOUNT_M, MOUNT_RAD))
+
+    def render(self, camera: Camera, world_from_camera: np.ndarray) -> Views:
+        poses = world_from_camera.copy()
+        if self._gait:
+            turns = self._rng.normal((self._pitch_rad, 0, 0), SHAKE_RAD, (len(poses), 3))
+            poses[:, :3, :3] = poses[:, :3, :3] @ Rotation.from_rotvec(turns).as_matrix()
+            poses[:, 2, 3] += self._rng.normal(self._higher_m, BOB_M, len(poses))
+        views = self._world.render(camera, poses)
+        if not self._appearance:
+            return views
+        rgb, seen = torch.from_numpy(views.rgb).permute(0, 3, 1, 2) / 255, torch.from_numpy(views.depth_m > 0)[:, None]
+        varied = (vary(rgb, seen.float()) * 255).to(torch.uint8)
+        return Views(varied.permute(0, 2, 3, 1).contiguous().numpy(), views.depth_m)
+
+
+def slipped(grid: Grid, robot: Robot, poses: np.ndarray, aims: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Where robots end that set out for `aims`. A slip never takes one into an obstacle."""
+    step = relative(poses, aims)
+    size = np.linalg.norm(step[:, :2], axis=1, keepdims=True) + np.abs(step[:, 2:]) * (0.2, 0.2, 1.0)
+    return sweep(grid, robot, aims, rng.normal(0, SLIP * size)[:, None])[0]
