@@ -1,4 +1,4 @@
-"""A mesh that stands in for reality: ray-cast pictures, and free space taken from the triangles themselves."""
+"""A mesh that stands in for reality: its pictures, and free space taken from the triangles themselves."""
 
 import copy
 from dataclasses import replace
