@@ -9,7 +9,9 @@ from helpers import refusal, shared, two_rooms
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from scan2nav.places.objects import outline, propose_objects
+from scan2nav.places.objects import propose_objects
+from scan2nav.places.shapes import SPACING_M, outline
+from scan2nav.places.walls import find_walls
 from scan_mapping.captures import open_capture
 from scan_mapping.mapping import build_map, survey
 from scan_mapping.nav2_map import read_map, write_map
@@ -27,7 +29,9 @@ def test_the_real_cabinet_and_its_floor_lie_where_they_should(cabinet):
     centre = transform(cabinet.map_from_capture, np.array([-1.53, 0.46, 0.0]))
     assert abs(centre[2]) < 0.03 and cabinet.map_from_capture[2, 2] > 0.999
     assert 25 <= grid.free_area_m2 <= 32 and not grid.free[grid.cells(centre)]
-    found = min(map(outline, propose_objects(cabinet.surface)), key=lambda o: np.linalg.norm(o.mean(0) - centre[:2]))
+    sample = cabinet.surface.thinned(SPACING_M)
+    outlines = [outline(thing.points) for thing in propose_objects(sample, find_walls(sample))]
+    found = min(outlines, key=lambda o: np.linalg.norm(o.mean(0) - centre[:2]))
     np.testing.assert_allclose((found.min(0) + found.max(0)) / 2, centre[:2], atol=0.05)
     np.testing.assert_allclose(np.ptp(found, axis=0), [0.79, 0.45], atol=0.08)
 

@@ -1,6 +1,7 @@
 """The stages that read the captures: map, splat and places. Each is skipped when it is up to date."""
 
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 from scan2nav.report.page import write_report
@@ -8,6 +9,7 @@ from scan2nav.run import Run, digest
 from scan2nav.sources import Request, Sources
 from scan_mapping.map_edits import Edits, find_edits, rewrite_map
 from scan_mapping.mapping import Survey, build_map
+from scan_mapping.places import Places, write_places
 from scan_mapping.scene import ColourLens
 from vln_common.errors import InputError
 from vln_common.files import write_data
@@ -72,17 +74,20 @@ class Reconstruction:
                 say(f"Places: taken from {path}")
             return
         survey = self._in_colour()
-        from scan2nav.places.naming import find_places
+        from scan2nav.places.find import find_places
+        from scan2nav.places.matcher import NAMING_MODEL, Matcher
 
-        found = find_places(survey)
+        places, rooms = find_places(survey, Matcher())
         with self.run.making("places", source, [path]):
-            write_data(path, found)
-        say(f"Places: {', '.join(place.name for place in found.places) or 'none'}")
+            write_places(path, Places(named_by=NAMING_MODEL, places=places, rooms=rooms))
+        say(f"Places: {', '.join(dict.fromkeys(place.name for place in places + rooms)) or 'none'}")
 
     def _in_colour(self) -> Survey:
         self.check_colour()
         survey = self._sources.survey
-        return replace(survey, capture=replace(survey.capture, frames=[f for f in survey.capture.frames if f.read_rgb]))
+        coloured = [frame.read_rgb for frame in survey.capture.frames]
+        capture = replace(survey.capture, frames=list(compress(survey.capture.frames, coloured)))
+        return replace(survey, capture=capture, sightings=list(compress(survey.sightings, coloured)))
 
     def _edits(self, band: str) -> Edits:
         """Those to carry over. Refuses if there are some that would not hold on the new map."""

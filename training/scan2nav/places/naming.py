@@ -1,81 +1,49 @@
-"""Name objects with a pretrained vision-language model, whose answers are held to the vocabulary."""
+"""Name a thing by merging the votes of several pictures with what its size allows."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
-import torch
-from PIL import Image
+import numpy as np
+from scipy.special import softmax
 
-from scan2nav.episodes.vocabulary import KINDS
-from scan2nav.places.objects import outline, pictures, propose_objects
-from scan_mapping.mapping import Survey
-from scan_mapping.places import Place, Places
-from vln_common.progress import track
-from vln_policy.models.hub import pretrained
+from scan2nav.places.looks import LOOKS, NO_PLACE, log_prior
+from scan2nav.places.objects import Thing
 
-NAMING_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
-QUESTION = "What piece of furniture or appliance is this? Answer in one or two words."
-MAX_PICTURES = 6
-DECISIVE_LEAD, LEAST_VOTE, RUNNER_UP_SHARE = 0.6, 0.3, 0.3
+Match = Callable[[np.ndarray, Sequence[str]], np.ndarray]
 
-
-def find_places(survey: Survey) -> Places:
-    objects = propose_objects(survey.surface)
-    views = pictures(survey.capture, objects, MAX_PICTURES)
-    namer, places = Namer(), []
-    for points, crops in track(zip(objects, views, strict=True), "Naming places", len(objects)):
-        if kinds := namer.names(crops):
-            aliases = [word for kind in kinds for word in (kind, *KINDS[kind])][1:]
-            places.append(Place(name=kinds[0], aliases=aliases, outline=outline(points).tolist()))
-    return Places(named_by=NAMING_MODEL, places=places)
+MIN_PICTURES, MAX_PICTURES = 2, 8
+LEAST_PRIOR = -5.0
+DECISIVE, SURE, RUNNER_UP = 0.8, 0.5, 0.3
+ALIKE = {
+    "cabinet": ("cabinet", "dresser", "nightstand", "tv stand", "wardrobe"),
+    "chair": ("chair", "armchair"),
+    "table": ("table", "desk"),
+    "bookshelf": ("bookshelf", "shoe rack"),
+    "exercise machine": ("exercise machine", "treadmill", "weights"),
+}
+"""The name to fall back on when the votes are split among kinds that it would be fair for."""
 
 
-class Namer:
-    def __init__(self) -> None:
-        from transformers import AutoModelForImageTextToText, AutoProcessor
+def names(thing: Thing, pictures: Iterable[np.ndarray], match: Match) -> list[str]:
+    """The name and any other that is nearly as good; none for what is doubtful or is no place."""
+    prior = log_prior(thing)
+    possible = np.flatnonzero(prior > LEAST_PRIOR)
+    logits, votes = [], defaultdict[str, float](float)
+    for picture in pictures:
+        logits.append(match(picture, [LOOKS[index].description for index in possible]))
+        votes.clear()
+        for index, share in zip(possible, softmax(np.mean(logits, 0) + prior[possible]), strict=True):
+            votes[LOOKS[index].kind] += share
+        if len(logits) >= MIN_PICTURES and max(votes.values()) > DECISIVE:
+            break
+    return _verdict(votes)
 
-        self._model = pretrained(AutoModelForImageTextToText, NAMING_MODEL, dtype=torch.float32)
-        self._processor = pretrained(AutoProcessor, NAMING_MODEL)
-        turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": QUESTION}]}
-        self._prompt = self._processor.apply_chat_template([turn], add_generation_prompt=True)
-        encode = self._processor.tokenizer.encode
-        self._end = encode(".", add_special_tokens=False)[0]
-        self._kinds = {
-            (*encode(f" {word.capitalize()}", add_special_tokens=False), self._end): kind
-            for kind, aliases in KINDS.items()
-            for word in (kind, *aliases)
-        }
 
-    def names(self, crops: list[Image.Image]) -> list[str]:
-        """The likeliest kind and any close runner-up; nothing for an object that the model cannot make out.
-
-        Each picture votes with its answer's probability, so a blank side counts for little. A clear lead ends the vote.
-        """
-        votes: dict[str, float] = defaultdict(float)
-        for picture in crops:
-            kind, probability = self._answer(picture)
-            votes[kind] += probability
-            if 2 * max(votes.values()) - sum(votes.values()) > DECISIVE_LEAD:
-                break
-        least = max([LEAST_VOTE, *(RUNNER_UP_SHARE * vote for vote in votes.values())])
-        return [kind for kind in sorted(votes, key=votes.__getitem__, reverse=True) if votes[kind] >= least]
-
-    def _answer(self, picture: Image.Image) -> tuple[str, float]:
-        inputs = self._processor(text=self._prompt, images=[picture], do_image_splitting=False, return_tensors="pt")
-        start = inputs.input_ids.shape[1]
-
-        def allowed(_: int, tokens: torch.Tensor) -> list[int]:
-            said = tuple(tokens[start:].tolist())
-            return [word[len(said)] for word in self._kinds if word[: len(said)] == said]
-
-        result = self._model.generate(
-            **inputs,
-            prefix_allowed_tokens_fn=allowed,
-            eos_token_id=self._end,
-            max_new_tokens=max(map(len, self._kinds)),
-            do_sample=False,
-            output_logits=True,
-            return_dict_in_generate=True,
-        )
-        word = result.sequences[0, start:]
-        chances = torch.cat(result.logits).softmax(-1)[torch.arange(len(word)), word]
-        return self._kinds[tuple(word.tolist())], float(chances[:-1].prod())
+def _verdict(votes: dict[str, float]) -> list[str]:
+    for general, kinds in (*ALIKE.items(), *((kind, (kind,)) for kind in votes if kind != NO_PLACE)):
+        shares = {kind: votes.get(kind, 0.0) for kind in kinds}
+        if (total := sum(shares.values())) > SURE:
+            best = max(shares, key=shares.__getitem__)
+            name = best if shares[best] > 0.6 * total else general
+            return [name, *(kind for kind in kinds if kind != name and shares[kind] > RUNNER_UP * total)]
+    return []

@@ -1,110 +1,96 @@
-"""Propose objects from a scan's geometry, and cut pictures of them from its real frames."""
+"""Propose objects from a scan's geometry."""
 
-import cv2
+from dataclasses import dataclass
+from typing import Literal
+
 import numpy as np
-from PIL import Image, ImageOps
 from scipy import ndimage
 
-from scan_mapping.captures import Capture
+from scan2nav.places.shapes import CELL_M, apart_m, area_m2, clusters, covered, sides_m
+from scan2nav.places.touching import GAP_M, is_furniture, separate
+from scan2nav.places.walls import Wall, depth_as_furniture_m
 from scan_mapping.fusion import Surface
 from scan_mapping.grid import Grid
-from vln_common.camera import transform
 
-SPACING_M = 0.04
-HEIGHTS_M = (0.12, 1.9)
-WALL_FROM_M, WALL_LENGTH_M, WALL_REACH_M = 1.15, 1.6, 0.09
-MIN_AREA_M2, MIN_WIDTH_M, MIN_HEIGHT_M = 0.25, 0.2, 0.3
-MAX_CANDIDATE_FRAMES = 600
+HEIGHTS_M = (0.08, 2.1)
+RELIEF_M = (0.02, 0.25)
+WORKTOP_M, SECTION_M = (0.7, 1.25), 0.45
+
+Stance = Literal["floor", "top", "wall", "counter"]
 
 
-def propose_objects(surface: Surface) -> list[np.ndarray]:
-    """The points (N, 3) of each thing that stands on the floor and is not a wall, largest first."""
-    sample = surface.thinned(SPACING_M)
-    height_m = sample.points[:, 2]
-    points = sample.points[(height_m > HEIGHTS_M[0]) & (height_m < HEIGHTS_M[1]) & ~_on_walls(sample)]
-    if not len(points):
+@dataclass(frozen=True, eq=False)
+class Thing:
+    points: np.ndarray
+    stance: Stance
+    """It stands on the floor or on top of furniture, is on or in a wall, or is a length of a counter."""
+
+
+def propose_objects(sample: Surface, walls: list[Wall]) -> list[Thing]:
+    band = (sample.points[:, 2] > HEIGHTS_M[0]) & (sample.points[:, 2] < HEIGHTS_M[1])
+    points, normals = sample.points[band], sample.normals[band]
+    depths_m = [depth_as_furniture_m(wall, walls) for wall in walls]
+    loose, things = np.ones(len(points), bool), []
+    for wall, depth_m in zip(walls, depths_m, strict=True):
+        loose &= bool(depth_m) | ~wall.holds(points)
+    for wall, depth_m in zip(walls, depths_m, strict=True):
+        if depth_m:
+            ahead_m = wall.ahead_m(points)
+            body = loose & (ahead_m > -depth_m) & (ahead_m < 0.08) & (wall.beyond_m(points) < 0.08)
+            if _is_one_front(wall, points[body & (ahead_m > -0.05)]):
+                things.append(Thing(points[body], "floor"))
+                loose &= ~body
+    for whole in map(np.flatnonzero(loose).take, clusters(points[loose], GAP_M)):
+        if is_furniture(points[whole]):
+            standing, on_top = separate(points[whole], normals[whole, 2] > 0.85)
+            things += [*(Thing(part, "floor") for part in standing), *(Thing(part, "top") for part in on_top)]
+        elif _is_panel(points[whole]):
+            things.append(Thing(points[whole], "wall"))
+    for wall, depth_m in zip(walls, depths_m, strict=True):
+        for panel in [] if depth_m else _reliefs(wall, points, normals):
+            if not any(_shares(panel, thing.points) for thing in things):
+                things.append(Thing(panel, "wall"))
+    return things
+
+
+def sections(counter: np.ndarray) -> list[Thing]:
+    """Overlapping lengths of a counter's top, each as wide as a sink or a hob."""
+    upper = counter[(counter[:, 2] > WORKTOP_M[0]) & (counter[:, 2] < WORKTOP_M[1])]
+    if not len(upper):
         return []
-    grid = Grid.around(points, 0.05)
-    low = grid.count(points[points[:, 2] < WALL_FROM_M]) > 0
-    labels, count = ndimage.label(ndimage.binary_closing(low, np.ones((2, 2))), np.ones((3, 3)))
-    label = labels[grid.cells(points)]
-    objects = [points[label == number] for number in range(1, count + 1)]
-    return sorted(filter(_is_furniture_sized, objects), key=len, reverse=True)
+    grid = Grid.around(upper, CELL_M)
+    inset_m = ndimage.distance_transform_edt(covered(grid, upper, 0.7)) * CELL_M
+    middle = inset_m > min(0.2, 0.7 * inset_m.max())
+    left, found = grid.centres[middle][np.argsort(-inset_m[middle], kind="stable")], []
+    while len(left):
+        found.append(upper[np.linalg.norm(upper[:, :2] - left[0], axis=1) < SECTION_M])
+        left = left[np.linalg.norm(left - left[0], axis=1) > SECTION_M]
+    return [Thing(points, "counter") for points in found if area_m2(points) > 0.1]
 
 
-def outline(points: np.ndarray) -> np.ndarray:
-    hull = cv2.convexHull(points[:, :2].astype(np.float32))
-    return cv2.approxPolyDP(hull, 0.02, True)[:, 0].astype(float).round(2)
+def _is_one_front(face: Wall, points: np.ndarray) -> bool:
+    """Whole from the floor to head height, unlike the tops of several things that happen to be in line."""
+    ends_m = (-face.length_m / 2, face.length_m / 2)
+    counts = np.histogram2d((points[:, :2] - face.middle) @ face.along, points[:, 2], (10, 6), (ends_m, (0.2, 1.8)))[0]
+    return bool((counts > 0).mean() > 0.9)
 
 
-def _is_furniture_sized(points: np.ndarray) -> bool:
-    if len(points) * SPACING_M**2 < MIN_AREA_M2 or points[:, 2].max() < MIN_HEIGHT_M or points[:, 2].min() > 0.8:
+def _reliefs(wall: Wall, points: np.ndarray, normals: np.ndarray) -> list[np.ndarray]:
+    """What is flat and lies a little before or behind the wall's face, as a TV or a shut door does."""
+    ahead_m = np.abs(wall.ahead_m(points))
+    off = (ahead_m > RELIEF_M[0]) & (ahead_m < RELIEF_M[1]) & (wall.beyond_m(points) < 0)
+    near = points[off & (normals[:, :2] @ wall.facing > 0.8)]
+    return [near[group] for group in clusters(near, 0.09) if _is_panel(near[group])]
+
+
+def _is_panel(points: np.ndarray) -> bool:
+    if area_m2(points) < 0.2:
         return False
-    return bool(min(cv2.minAreaRect(points[:, :2].astype(np.float32))[1]) >= MIN_WIDTH_M)
+    (length_m, width_m), height_m = sides_m(points), np.ptp(points[:, 2])
+    whole = area_m2(points) > 0.6 * length_m * height_m
+    return bool(whole and 0.55 < length_m < 2.2 and width_m < 0.25 and height_m > 0.3 and points[:, 2].min() < 1.6)
 
 
-def _on_walls(sample: Surface) -> np.ndarray:
-    """Walls are upright planes that are long above the height of most furniture."""
-    xy, facing = sample.points[:, :2], sample.normals[:, :2]
-    walls = np.zeros(len(xy), bool)
-    left = np.flatnonzero((sample.points[:, 2] > WALL_FROM_M) & (np.abs(sample.normals[:, 2]) < 0.3))
-    rng = np.random.default_rng(0)
-    while len(left) * SPACING_M**2 > 0.3:
-        trials = rng.choice(left, 60)
-        near = np.abs(xy[left] @ facing[trials].T - (xy[trials] * facing[trials]).sum(1)) < 0.05
-        near &= facing[left] @ facing[trials].T > 0.85
-        plane = left[near[:, near.sum(0).argmax()]]
-        if len(plane) * SPACING_M**2 < 0.3:
-            break
-        centre = xy[plane].mean(0)
-        across, along = np.linalg.eigh(np.cov(xy[plane].T))[1].T
-        across = across * np.sign(across @ facing[plane].mean(0))
-        offset_m, position_m = (xy - centre) @ across, (xy - centre) @ along
-        plane = np.union1d(plane, left[(np.abs(offset_m[left]) < 0.05) & (facing[left] @ across > 0.5)])
-        marks = np.unique(np.round(position_m[plane] / 0.1)) * 0.1
-        for run in np.split(marks, np.flatnonzero(np.diff(marks) > 1.3) + 1):  # A door's gap does not end a wall.
-            if len(run) * 0.1 >= WALL_LENGTH_M:
-                walls |= (np.abs(offset_m) < WALL_REACH_M) & (position_m > run[0] - 0.3) & (position_m < run[-1] + 0.3)
-        left = np.setdiff1d(left, plane, assume_unique=True)
-    return walls
-
-
-def pictures(capture: Capture, objects: list[np.ndarray], count: int) -> list[list[Image.Image]]:
-    """For each object, square crops from the frames that show most of it, from different sides."""
-    frames = capture.frames[:: -(-len(capture.frames) // MAX_CANDIDATE_FRAMES)]
-    samples = [points[:: max(1, len(points) // 300)] for points in objects]
-    scores = np.zeros((len(objects), len(frames)))
-    for f, frame in enumerate(frames):
-        camera, rgb, depth_m = frame.load(160)
-        log_grey = np.log(rgb.mean(2) + 10)
-        detail = np.abs(log_grey - cv2.blur(log_grey, (5, 5))).clip(0, 0.15)
-        camera_from_map = np.linalg.inv(frame.world_from_camera)
-        for o, sample in enumerate(samples):
-            points = transform(camera_from_map, sample)
-            pixels = camera.project(points)
-            inside = (points[:, 2] > 0.2) & ((pixels >= 0) & (pixels < (camera.width, camera.height))).all(1)
-            if inside.mean() > 0.25:
-                x, y = pixels[inside].astype(int).T
-                seen = np.abs(depth_m[y, x] - points[inside, 2]) < 0.12
-                # Handles, screens and books say more than a blank side does.
-                telling = (0.01 + detail[y, x])[seen].sum() / len(points)
-                size = np.sqrt(np.ptp(x) * np.ptp(y)) / camera.height
-                scores[o, f] = telling * inside.mean() ** 3 * min(size, 0.6)
-
-    positions = np.stack([frame.world_from_camera[:3, 3] for frame in frames])
-    crops: list[list[Image.Image]] = [[] for _ in objects]
-    for points, score, chosen in zip(objects, scores, crops, strict=True):
-        while len(chosen) < count and score.max() > 0:
-            best = int(score.argmax())
-            camera, rgb, _ = frames[best].load(1280)
-            pixels = camera.project(transform(np.linalg.inv(frames[best].world_from_camera), points))
-            low, high = np.quantile(pixels.clip(0, (camera.width, camera.height)), [0.01, 0.99], axis=0)
-            margin = 0.08 * (high - low) + 4
-            (left, top), (right, bottom) = np.array([low - margin, high + margin]).clip(0).astype(int)
-            # Padding, unlike a wider crop, shows the model nothing else that it could name instead.
-            crop = Image.fromarray(rgb[top:bottom, left:right])
-            chosen.append(ImageOps.pad(crop, (max(crop.size),) * 2, color="grey"))
-            bearings = np.arctan2(*(positions - points.mean(0))[:, :2].T)
-            score *= np.where(np.cos(bearings - bearings[best]) > np.cos(0.5), 0.4, 1.0)
-            score[best] = 0
-    return crops
+def _shares(panel: np.ndarray, points: np.ndarray) -> bool:
+    level = points[np.abs(points[:, 2] - np.median(panel[:, 2])) < 0.1]
+    return bool(len(level) and (apart_m(panel, level) < 0.05).mean() > 0.5)

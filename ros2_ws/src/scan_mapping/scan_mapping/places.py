@@ -1,12 +1,26 @@
 """Named places in the map frame, and `places.yaml`."""
 
+import unicodedata
+from pathlib import Path
 from typing import Annotated
 
+import yaml
 from pydantic import Field, field_validator
 
-from vln_common.files import Settings, Versioned
+from vln_common.files import Settings, Versioned, write_bytes
 
 Metres = Annotated[float, Field(ge=-10_000, le=10_000)]
+
+_HEADER = """\
+# Where the robot can be sent. A model gave these names, so check them on the map in report.html.
+# Rename, add or delete places and rooms, then run `scan2nav adapt` again. Your edits are never overwritten.
+# An outline is [x, y] corners in metres on the map, and one point will do:
+#
+# - name: charger
+#   aliases: [dock, home]
+#   outline: [3.5, 1.0]
+
+"""
 
 
 class Place(Settings):
@@ -18,7 +32,23 @@ class Place(Settings):
     @field_validator("name")
     @classmethod
     def _tidy(cls, name: str) -> str:
-        return " ".join(name.lower().split())
+        return " ".join(unicodedata.normalize("NFC", name).lower().split())
+
+    @field_validator("aliases", mode="before")
+    @classmethod
+    def _listed(cls, aliases: object) -> object:
+        return aliases.split(",") if isinstance(aliases, str) else [] if aliases is None else aliases
+
+    @field_validator("aliases")
+    @classmethod
+    def _tidy_each(cls, aliases: list[str]) -> list[str]:
+        return [cls._tidy(alias) for alias in aliases if alias.strip()]
+
+    @field_validator("outline", mode="before")
+    @classmethod
+    def _cornered(cls, outline: object) -> object:
+        is_point = isinstance(outline, list) and outline and all(isinstance(n, int | float) for n in outline)
+        return [outline] if is_point else outline
 
 
 class Places(Versioned):
@@ -29,3 +59,23 @@ class Places(Versioned):
     places: list[Place]
     rooms: list[Place] = Field(default_factory=list)
     """A room is reached by standing within its outline."""
+
+    @field_validator("places", "rooms", mode="before")
+    @classmethod
+    def _emptied(cls, entries: object) -> object:
+        """Deleting a list's last entry leaves its key with nothing."""
+        return [] if entries is None else entries
+
+
+def write_places(path: Path, found: Places) -> None:
+    """For editing: three lines to a place, and a blank one between places."""
+
+    def line(key: str, value: object) -> str:
+        return f"{key}: {yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=2**30)[1:-2]}\n"
+
+    data = found.model_dump(mode="json")
+    text = _HEADER + line("format_version", found.format_version) + line("named_by", found.named_by)
+    for key in ("places", "rooms"):
+        entries = ("- " + "  ".join(line(*field) for field in entry.items()) for entry in data[key])
+        text += f"\n{key}:\n" + "\n".join(entries)
+    write_bytes(path, text.encode())
