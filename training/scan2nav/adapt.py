@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from scan2nav.authors.author import Writer, open_author
 from scan2nav.compact.recipe import Recipe, train
 from scan2nav.episodes.routes import start_cells
 from scan2nav.episodes.stage import make_episodes
+from scan2nav.photographs.stage import check_photographs
 from scan2nav.reconstruct import Reconstruction
 from scan2nav.run import Run
 from scan2nav.sources import Request
@@ -16,12 +18,16 @@ if TYPE_CHECKING:
     from scan2nav.vlm.adapting import VlmJob
 
 
-def adapt(capture: Path, run: Run, request: Request, recipe: Recipe, vlm: "VlmJob | None" = None) -> None:
+def adapt(
+    capture: Path, run: Run, request: Request, recipe: Recipe, vlm: "VlmJob | None" = None, writer: Writer | None = None
+) -> None:
     """With `vlm`, that is trained and not `compact`, and `recipe` gives only the scene's seed and effort."""
     if run.made_from("pretraining"):
         raise InputError(f"{run.folder}: holds a pretrained policy. Give it as --model, and another folder with -o.")
     if vlm:
         vlm.check()
+    if writer and writer.endpoint:
+        open_author(writer)  # A bad address or key fails now.
     stages = Reconstruction(capture, run, request)
     stages.check_colour()
     stages.map()
@@ -29,10 +35,13 @@ def adapt(capture: Path, run: Run, request: Request, recipe: Recipe, vlm: "VlmJo
     stages.places()
     make_episodes(run, recipe.seed)
     stages.splat(recipe.effort)
+    if writer:
+        make_episodes(run, recipe.seed, writer)
     if vlm:
         vlm.train(run)
     else:
         train(run, recipe)
+    check_photographs(run)
 
 
 def check_no_vlm(run: Run) -> None:

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from scan2nav.authors.author import Writer
 from scan2nav.cli.app import app, for_twin, open_run, summarise_run
 from scan2nav.cli.options import CapturePath, Count, Effort, HistoryRule, Json, Output, RecipeName, Seed
 from scan2nav.cli.vlm import chosen_recipe
+from scan2nav.cli.writers import for_writer
 from vln_common.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,10 +18,12 @@ if TYPE_CHECKING:
 
 @app.command()
 @for_twin
+@for_writer
 def adapt(
     capture: CapturePath,
     output: Output,
     request: "Request",
+    author: Writer | None,
     model: Annotated[
         str | None, typer.Option(help="compact; a VLM's hub id or folder; or a VLM's policy.", show_default="compact")
     ] = None,
@@ -49,7 +53,7 @@ def adapt(
         raise InputError("--recipe and --also are for a VLM. Add --model.")
     elif model is None:
         check_no_vlm(run)
-    adapt(capture, run, request, Recipe(seed, effort, (history or HistoryRule.streaming).value), vlm)
+    adapt(capture, run, request, Recipe(seed, effort, (history or HistoryRule.streaming).value), vlm, author)
     summarise_run(as_json, run, Judge(run, episodes).in_twin(again=False))
 
 

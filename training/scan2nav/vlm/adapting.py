@@ -90,10 +90,11 @@ def learn(model: RealNav, scenes: Sequence[TrainingScene], recipe: VlmRecipe, fo
             rng = np.random.default_rng([recipe.seed, number])
             record_drives(recorded, scene, model, recipe.drives, recipe.prpt.has(Part.gait), rng)
         drives += read_drives(recorded)
-    lessons = FootageLessons(model, drives, recipe.goals_per_view, recipe.prpt.has(Part.appearance)) if drives else None
+    varied = recipe.prpt.has(Part.appearance)
+    lessons = FootageLessons(model, drives, recipe.goals_per_view, varied) if drives else None
     policy, training = Policy(model), training_in(folder, recipe)
     if any(scene.episodes for scene in held):
-        training = replace(training, validate=partial(validate, policy, held, recipe.prpt.rollout_batch))
+        training = replace(training, validate=partial(validate, policy, held, recipe.prpt.rollout_batch, varied))
     with tuned(model, recipe):
         if lessons:
             clone(model, lessons, recipe.cloning_steps * len(scenes), recipe.rate, recipe.batch, training)

@@ -45,10 +45,6 @@ class Backbone(nn.Module, ABC):
         """A parameter's learning rate, as a share of the head's."""
         return 1.0
 
-    def misreads(self, text: str, meant: str, others: list[str]) -> bool:
-        """Whether it could take `text` to mean one of `others`, and not what `meant` says."""
-        return False
-
     def is_lost(self, prepared: Any) -> bool:
         """Whether the frames leave it unsure where it is. The planner then teaches it to look round."""
         return False
