@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 import vln_policy
-from scan2nav.episodes.episode import Episode, read_episodes
-from scan2nav.episodes.stage import site_of
+from scan2nav.episodes.episode import Episode
+from scan2nav.episodes.stage import episodes_of, site_of
 from scan2nav.evaluation.bounds import planner_trials, random_trials
 from scan2nav.evaluation.conditions import CONDITIONS, TITLES, Goals, trials_under
 from scan2nav.evaluation.rates import rates
@@ -38,14 +38,9 @@ class Judge:
         self._run, self._count, self._odometry = run, count, odometry
         run.check_same_capture("splat", "policy")
         self._policy = vln_policy.load(run.policy)
-        self._robot = self._policy.config.robot
-        self._episodes = read_episodes(run.episodes["test"])[:count]
+        self._robot, self._width_px = self._policy.config.robot, self._policy.model.backbone.frame_width_px
         self._site = site_of(run)
-        if lost := {place for episode in self._episodes for place in episode.places} - self._site.goals.keys():
-            raise InputError(
-                f"{run.scene.places_path}: the test episodes ask for the {min(lost)}, which is gone or out of reach. "
-                "Run `scan2nav adapt` again."
-            )
+        self._episodes = episodes_of(run, "test", self._site)[:count]
         judged = run.policy / "model.safetensors", run.episodes["test"], run.scene.places_path, *run.scene.map_paths
         self._results = Results(inputs=digest(*judged))
         if run.results.is_file() and (earlier := read_data(run.results, Results)).inputs == self._results.inputs:
@@ -94,7 +89,7 @@ class Judge:
                 path=moved_points(map_from_world, trial.path).round(2).tolist(),
                 kind=trial.episode.kind,
                 place=trial.episode.place,
-                video=base64.b64encode(replay(trial, self._robot)).decode() if i in replayed else None,
+                video=base64.b64encode(replay(trial, self._robot, self._width_px)).decode() if i in replayed else None,
             )
             for i, trial in enumerate(trials)
         ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from scan2nav.drive import MAX_DECISIONS, Fleet
+from scan2nav.drive import FRAME_WIDTH_PX, MAX_DECISIONS, Fleet
 from scan2nav.episodes.episode import Episode
 from scan2nav.episodes.goals import SUCCESS_M, Goal, goals_for
 from scan2nav.evaluation.metrics import Score, length_m, ndtw, paced, spl
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 Ending = Literal["arrived", "stopped elsewhere", "contact", "out of time", "refused"]
 Decide = Callable[[Fleet, np.ndarray], list[Plan]]
 """A plan for each of these robots of the fleet."""
-BATCH = 100
+BATCH, VLM_BATCH = 100, 8
+"""Each episode under way holds a VLM's keys and values."""
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,13 @@ def run_trials(
 
     def decide(fleet: Fleet, which: np.ndarray) -> list[Plan]:
         for ended in [i for i in states if i < which[-1] and i not in which]:
-            del states[ended]  # It may hold a key/value cache.
+            del states[ended]
         odom = fleet.odometry[which] if odometry else None
         return policy.step_many([states[i] for i in which], fleet.look(which).rgb, odom)
 
-    return drive_trials(decide, policy.config.robot, world, goals, episodes, what, refused)
+    config, width_px = policy.config, policy.model.backbone.frame_width_px
+    batch = BATCH if config.places else VLM_BATCH
+    return drive_trials(decide, config.robot, world, goals, episodes, what, refused, batch, width_px)
 
 
 def drive_trials(
@@ -78,14 +81,16 @@ def drive_trials(
     episodes: list[Episode],
     what: str,
     refused: Collection[int] = (),
+    batch: int = BATCH,
+    width_px: int = FRAME_WIDTH_PX,
 ) -> list[Trial]:
-    fleet = Fleet(world, robot, np.stack([episode.start for episode in episodes]), np.random.default_rng(0))
+    fleet = Fleet(world, robot, np.stack([episode.start for episode in episodes]), np.random.default_rng(0), width_px)
     wanted = goals_for([episode.places for episode in episodes], goals)
     paths = [[episode.start] for episode in episodes]
     endings: dict[int, Ending] = dict.fromkeys(refused, "refused")
     for finished in track(range(len(episodes)), what):
         while len(endings) <= finished:
-            active = np.array(list(islice((i for i in range(len(episodes)) if i not in endings), BATCH)))
+            active = np.array(list(islice((i for i in range(len(episodes)) if i not in endings), batch)))
             plans = decide(fleet, active)
             poses, touched = fleet.outcome(active, plans)
             fleet.move(active, poses)

@@ -7,7 +7,6 @@ import av
 import cv2
 import numpy as np
 
-from scan2nav.drive import FRAME_WIDTH_PX
 from scan2nav.evaluation.trials import Trial
 from scan_mapping.nav2_map import map_image
 from vln_common.planar import compose
@@ -31,16 +30,17 @@ def worth_replaying(trials: list[Trial]) -> list[int]:
     return chosen
 
 
-def replay(trial: Trial, robot: Robot) -> bytes:
+def replay(trial: Trial, robot: Robot, seen_px: int) -> bytes:
     """VP9 in WebM, which needs no licensed decoder. A long drive is played faster."""
     steps = np.linspace(0, len(trial.path) - 1, min(len(trial.path), MAX_FRAMES)).round().astype(int)
-    camera = robot.camera.resized(min(robot.camera.width, FRAME_WIDTH_PX))
+    camera = robot.camera.resized(min(robot.camera.width, seen_px))
     views = trial.world.render(camera, robot.camera_poses(trial.path[steps])).rgb
     width_px, above = 2 * round(HEIGHT_PX * camera.width / camera.height / 2), _Above(trial, robot)
     content = io.BytesIO()
     with av.open(content, "w", "webm") as container:
         stream = container.add_stream("libvpx-vp9", FRAMES_A_SECOND, {"deadline": "realtime", "cpu-used": "8"})
-        stream.width, stream.height, stream.bit_rate = width_px + HEIGHT_PX, HEIGHT_PX, BITS_A_SECOND
+        codec = stream.codec_context
+        codec.width, codec.height, codec.bit_rate = width_px + HEIGHT_PX, HEIGHT_PX, BITS_A_SECOND
         for view, step in zip(views, steps, strict=True):
             picture = np.hstack([cv2.resize(view, (width_px, HEIGHT_PX)), above.at(step)])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))

@@ -10,7 +10,10 @@ from scan_mapping.worlds.caster import Caster
 
 CELL_M = 0.05
 RADIUS_M, HEIGHT_M, CLIMB_M = 0.1, 1.5, 0.25
-BODY_HEIGHTS_M = (CLIMB_M, 0.45, 0.7, 1.0, 1.4)
+RIM = [(RADIUS_M * np.cos(angle), RADIUS_M * np.sin(angle)) for angle in np.arange(8) * np.pi / 4]
+BODY = [(0, 0, z, x, y, 0) for x, y in RIM for z in (CLIMB_M, 0.9)]
+BODY += [(x, y, CLIMB_M, 0, 0, HEIGHT_M - CLIMB_M) for x, y in RIM]
+"""A cage of segments, each a start and an offset: spokes, and then bars."""
 LEAST_ISLAND_M2 = 1.0
 FLATTENED = np.array([1.0, 1.0, 0.1])
 """Under this scale the next stair is near, and the next storey is not."""
@@ -57,12 +60,7 @@ def _standing(caster: Caster, xy: np.ndarray) -> np.ndarray:
     column, z = column[order], z[order]
     headroom = (np.diff(z, append=np.inf) >= HEIGHT_M) | (np.diff(column, append=len(xy)) != 0)
     spots = np.column_stack([xy[column], z])[headroom]
-    spokes = [
-        (0, 0, height_m, RADIUS_M * np.cos(angle), RADIUS_M * np.sin(angle), 0)
-        for height_m in BODY_HEIGHTS_M
-        for angle in np.arange(8) * np.pi / 4
-    ]
-    return spots[~caster.blocked(np.pad(spots, ((0, 0), (0, 3)))[:, None] + spokes).any(1)] if len(spots) else spots
+    return spots[~caster.blocked(np.pad(spots, ((0, 0), (0, 3)))[:, None] + BODY).any(1)] if len(spots) else spots
 
 
 def _within_cell(spots: np.ndarray, positions: np.ndarray) -> np.ndarray:
