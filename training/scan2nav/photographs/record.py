@@ -34,7 +34,7 @@ class Photographs(Versioned):
     """How many photographs the policy never trained on. `spots` are some of those that the robot could have seen."""
     shares: Shares | None = None
     interval: tuple[float, float] | None = None
-    """Of `shares.photographs`, at 95%, by resampling the spots."""
+    """Of `shares.photographs`, at 95%, with each spot counted once."""
     spots: list[Spot] = Field(default_factory=list)
     note: str
     """What the figures do not show, or why there are none."""
