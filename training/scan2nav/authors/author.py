@@ -13,6 +13,8 @@ class Question:
     """JPEG files."""
     seed: int = 0
     """Tells apart episodes that look alike, so that each gets a reply of its own."""
+    opening: str = ""
+    """First words for a model whose reply can be begun for it. Without them, a small one describes the pictures."""
 
 
 class NoReply(Exception):

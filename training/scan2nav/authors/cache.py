@@ -18,7 +18,9 @@ class _Reply(Versioned):
 
 
 def ask(author: Author, question: Question, folder: Path) -> str:
-    path = folder / f"{digest(author.identity, question.seed, question.text, *question.pictures)}.json"
+    path = (
+        folder / f"{digest(author.identity, question.seed, question.opening, question.text, *question.pictures)}.json"
+    )
     with suppress(InputError):  # It is missing, or damaged.
         return read_data(path, _Reply).text
     if text := author.write(question).encode(errors="replace").decode():  # JSON can spell half a character.

@@ -44,6 +44,7 @@ class LocalAuthor:
             {"type": "text", "text": question.text.translate(_PLAIN)},
         ]
         prompt = self._processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+        prompt += " " * (bool(question.opening) and not prompt[-1].isspace()) + question.opening
         images = [Image.open(io.BytesIO(picture)) for picture in question.pictures]
         inputs = self._processor(text=prompt, images=images, return_tensors="pt")
         with torch.random.fork_rng():
@@ -55,7 +56,9 @@ class LocalAuthor:
                 temperature=TEMPERATURE,
                 top_p=TOP_P,
             )
-        return str(self._processor.decode(tokens[0, inputs.input_ids.shape[1] :], skip_special_tokens=True))
+        return question.opening + self._processor.decode(
+            tokens[0, inputs.input_ids.shape[1] :], skip_special_tokens=True
+        )
 
     def interrupt(self) -> None:
         """No question waits here."""

@@ -9,32 +9,34 @@ from scan2nav.authors.pictures import GOAL_VIEWS, ROUTE_FRAMES
 from scan2nav.episodes.checks import facts
 from scan2nav.episodes.episode import Episode, Kind
 from scan2nav.episodes.site import Site
+from scan2nav.episodes.wording import WORDS
 
-WORDS: dict[Kind, tuple[int, int]] = {"route": (25, 40), "goal": (6, 18), "demand": (8, 22)}
 TASKS: dict[Kind, str] = {
-    "route": "Tell the robot how to follow this route: its turns and landmarks in order, and then where to stop.",
-    "goal": "Tell the robot to go to the {place}. Name it, and give no turns or other places.",
-    "demand": (
-        "Speak as a person who needs the {place}. Say what you want to do, starting with I, so that the robot "
-        "can tell where to go. Never name the place or anything else in the room."
-    ),
+    "route": "Tell the robot how to follow the route: its turns and landmarks in order, and then where to stop.",
+    "goal": "Ask the robot to go to the {place}, in one sentence that names it and gives no turns.",
+    "demand": "What do people use the {place} for? Say that you need that, in one sentence that never names it.",
 }
-TONES = ("plain", "polite", "casual", "brisk", "friendly", "formal")
+OPENINGS: dict[Kind, tuple[str, ...]] = {
+    "route": ("To get there, first", "From where you are standing,", "Robot, please first"),
+    "goal": ("Please go and find the", "Robot, head over to the", "Could you walk to the", "Make your way to the"),
+    "demand": ("Right now I really need something to", "Please take me to where I can", "I am looking for a place to"),
+}
+TONES = ("plain", "polite", "casual", "brisk", "friendly")
 """Models repeat themselves when every question is put alike."""
+_ECHO = re.compile(r"\b(words|sentence|tone|refused|images?|pictures|in the picture|the map)\b", re.I)
 
 
 def question(episode: Episode, site: Site, pictures: tuple[bytes, ...], refused: list[tuple[str, str]]) -> Question:
     """`refused` holds the earlier replies, each with what was wrong with it."""
-    seed = zlib.crc32(episode.route.tobytes())
+    seed, openings = zlib.crc32(episode.route.tobytes()), OPENINGS[episode.kind]
     (least, most), tone = WORDS[episode.kind], TONES[seed % len(TONES)]
-    lines = [f"The last {GOAL_VIEWS} pictures show where a robot must go: the {episode.place}."]
+    lines = [f'"{text[:300]}" was refused: {why.replace(repr(text), "it").rstrip(".")}.' for text, why in refused]
+    lines.append(f"The last {GOAL_VIEWS} pictures show where a robot must go: the {episode.place}.")
+    lines.append(f"Write {least} to {most} words in a {tone} tone, and nothing else.")
     if episode.kind == "route":
-        lines.insert(0, f"The first {ROUTE_FRAMES} pictures show a route through a building, in order.")
-        lines.append(f"The map says, and is right where the pictures are unclear: {facts(episode, site)}")
-    lines += [f'"{text[:300]}" will not do: {why}' for text, why in refused]
-    task = TASKS[episode.kind].format(place=episode.place)
-    lines.append(f"{task} Be {tone}. Use {least} to {most} words. Reply with those words alone.")
-    return Question("\n".join(lines), pictures, seed)
+        lines.append(f"The first {ROUTE_FRAMES} pictures show its route. By the map, it must: {facts(episode, site)}")
+    lines.append(TASKS[episode.kind].format(place=episode.place))
+    return Question("\n".join(lines), pictures, seed, openings[(seed + len(refused)) % len(openings)])
 
 
 def tidy(reply: str) -> str:
@@ -44,6 +46,8 @@ def tidy(reply: str) -> str:
     return re.sub(r"^[^:.]{0,40}\b(instruction|answer|request)s?:", "", text, flags=re.I).strip(" \"'\u201c\u201d")
 
 
-def wrong_length(text: str, kind: Kind) -> str | None:
+def wrong_form(text: str, kind: Kind) -> str | None:
     (least, most), count = WORDS[kind], len(text.split())
+    if _ECHO.search(text):
+        return "it speaks of this task, and not to the robot"
     return None if least <= count <= most else f"it has {count} words, not {least} to {most}"

@@ -10,7 +10,7 @@ from pathlib import Path
 from scan2nav.authors.author import Author, NoReply, Question
 from scan2nav.authors.cache import ask
 from scan2nav.authors.pictures import pictures
-from scan2nav.authors.prompts import question, tidy, wrong_length
+from scan2nav.authors.prompts import question, tidy, wrong_form
 from scan2nav.episodes.checks import fault, satisfying
 from scan2nav.episodes.episode import Episode
 from scan2nav.episodes.site import Site
@@ -56,7 +56,7 @@ def _dialogue(episode: Episode, site: Site, twin: World, name: str, taken: set[s
             return None
         draft = replace(episode, instruction=text, also=(), author=name)
         used = "it has been used before" if _words(text) in taken else None
-        if not (why := wrong_length(text, episode.kind) or used or fault(draft, site)):
+        if not (why := wrong_form(text, episode.kind) or used or fault(draft, site)):
             return satisfying(draft, site)
         refused.append((text, why))
     return None

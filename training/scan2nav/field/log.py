@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from scan2nav.evaluation.intervals import rate_interval
+from scan2nav.evaluation.metrics import spl
 from scan2nav.field.goals import Errand
 from vln_common.errors import InputError
 from vln_common.files import Settings, Versioned, faults_of
@@ -54,8 +55,7 @@ class Trial(Versioned):
 
     @property
     def spl(self) -> float:
-        counts = self.succeeded and self.driven_m is not None
-        return counts * self.shortest_m / max(self.shortest_m, self.driven_m or 0.0)
+        return 0.0 if self.driven_m is None else spl(self.succeeded, self.shortest_m, self.driven_m)
 
 
 def read_log(path: Path) -> dict[int, Trial]:
