@@ -1,5 +1,7 @@
 """Make the twin's renders differ from it as photographs will: light, tint, sharpness, grain, holes and clutter."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -11,7 +13,14 @@ def _uniform(low: float, high: float, *shape: int) -> Tensor:
 
 def _field(like: Tensor, channels: int, rows: int, columns: int) -> Tensor:
     """Smooth noise of the images' size."""
-    return functional.interpolate(torch.randn(len(like), channels, rows, columns), like.shape[2:], mode="bilinear")
+    noise = torch.randn(len(like), channels, rows, columns)
+    return _stretch(rows, like.shape[2]).T @ (noise @ _stretch(columns, like.shape[3]))
+
+
+@cache
+def _stretch(count: int, size: int) -> Tensor:
+    """(count, size): linear interpolation as a matrix, which is several times as fast as the call."""
+    return functional.interpolate(torch.eye(count)[None], size, mode="linear")[0]
 
 
 def vary(rgb: Tensor, seen: Tensor, clutter: bool = True) -> Tensor:

@@ -23,7 +23,8 @@ from vln_policy.models.compact.optics import PANORAMA_PX, PIXEL_RAD, Optics
 HELD_OUT = 8
 """Every so many frames, from the first, are never trained on."""
 FOCAL_PX = 75
-LEAST_COVERED = 0.3
+LEAST_COVERED, NEAREST_M = 0.25, 0.7
+"""What is nearer is not counted: a photograph taken from standing height has too few pixels of it."""
 AGREE_M, AGREE_SHARE = 0.05, 0.04
 
 
@@ -85,7 +86,7 @@ def paint_photographs(
             panorama = panoramas[viewpoint].permute(1, 2, 0).numpy().copy()
             points_m = rays * RANGES_M[panorama[..., 4:]] + (*points[viewpoint], robot.camera_height_m)
             colours, covered = colours_at(lens.apply(camera), rgb, depth_m, pose, points_m)
-            shares = covered.mean(0)[window].mean(1)
+            shares = (covered & (RANGES_M[panorama[..., 4]] > NEAREST_M)).mean(0)[window].mean(1)
             if shares.max() >= LEAST_COVERED:
                 # The twin fills the rest, at the photograph's exposure so that no seam shows.
                 gain = colours[covered].mean(0) / panorama[covered, :3].mean(0).clip(1)

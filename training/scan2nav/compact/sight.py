@@ -37,14 +37,15 @@ class Album:
 
     def draw(self, furnished: int, rng: np.random.Generator) -> tuple[np.ndarray, Tensor, Tensor]:
         """Viewpoints, their panoramas (the first few real, the last few furnished), and where views of each start."""
-        anchors, start_px = rng.integers(len(self.points), size=ANCHORS), torch.rand(ANCHORS, VIEWS_EACH) * PANORAMA_PX
-        coded = self.panoramas[anchors]
+        anchors = rng.integers(len(self.points), size=ANCHORS)
+        panoramas = self.cutter.decoded(self.panoramas[anchors])
+        start_px = self.cutter.starts_px(panoramas, VIEWS_EACH)
         if real := self.photographs:
             some = rng.integers(len(real.viewpoints), size=REAL_ANCHORS)
-            anchors[:REAL_ANCHORS], coded[:REAL_ANCHORS] = real.viewpoints[some], real.panoramas[some]
+            anchors[:REAL_ANCHORS] = real.viewpoints[some]
+            panoramas[:REAL_ANCHORS] = self.cutter.decoded(real.panoramas[some])
             jitter_px = JITTER_PX * torch.randn(REAL_ANCHORS, VIEWS_EACH)
             start_px[:REAL_ANCHORS] = (real.start_px[some, None] + jitter_px) % PANORAMA_PX
-        panoramas = self.cutter.decoded(coded)
         if Part.obstacles not in self.without:
             donors = self.cutter.decoded(self.panoramas[rng.integers(len(self.points), size=furnished)])
             panoramas[-furnished:] = self.cutter.furnished(panoramas[-furnished:], donors)

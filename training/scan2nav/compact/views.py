@@ -1,5 +1,7 @@
 """Training views cut from panoramas: with other furniture in the way, through a camera that is mounted otherwise."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -10,8 +12,8 @@ from vln_policy.models.compact.optics import PANORAMA_PX, PIXEL_RAD, ROWS, Optic
 
 PITCH_RAD, ROLL_RAD, ZOOM, HEIGHT_M = 0.035, 0.02, 0.015, 0.03
 """Standard deviations of how a view's camera differs from the profile's."""
-FURNITURE_M = 3.0
-"""How far off a thing may be and still be moved."""
+FURNITURE_M = (0.45, 3.0)
+"""How near and how far off a thing may be and still be moved."""
 
 
 class Cutter:
@@ -24,7 +26,15 @@ class Cutter:
 
     @staticmethod
     def decoded(panoramas: Tensor) -> Tensor:
-        return torch.cat([panoramas[:, :4] / 255, torch.from_numpy(1 / RANGES_M)[panoramas[:, 4:].long()]], 1)
+        shares = panoramas.contiguous() / 255
+        shares[:, 4] = (shares[:, 4] * math.log(RANGES_M[0] / RANGES_M[-1])).exp() / RANGES_M[0]
+        return shares
+
+    def starts_px(self, panoramas: Tensor, count: int) -> Tensor:
+        """(A, count): left edges of views. Most look into the open, as the robot will; a near wall teaches little."""
+        range_m = (1 / panoramas[:, 4, ::4]).clamp(max=FURNITURE_M[1]).mean(1)
+        openness = torch.cat([range_m, range_m[:, : self._width_px - 1]], 1).unfold(1, self._width_px, 1).mean(2)
+        return torch.multinomial(openness**1.5, count, replacement=True) + torch.rand(len(panoramas), count)
 
     def heights_m(self, panoramas: Tensor) -> Tensor:
         return self._robot.camera_height_m + self._slopes / panoramas[:, 4]
@@ -32,10 +42,11 @@ class Cutter:
     def furnished(self, panoramas: Tensor, donors: Tensor) -> Tensor:
         """With slices of what stands near the donors put down. The floor is shared, so depth says what hides what."""
         donors = donors.roll(int(torch.randint(PANORAMA_PX, ())), 3)
-        wave = functional.interpolate(torch.randn(len(donors), 2, 20), PANORAMA_PX, mode="linear")
-        top_m = torch.where(wave[:, :1] > 0.5, 0.3 + (0.7 * wave[:, 1:, ::32].abs()).repeat_interleave(32, 2), 0.0)
+        wave = functional.interpolate(torch.randn(len(donors), 2, 14), PANORAMA_PX, mode="linear")
+        top_m = torch.where(wave[:, :1] > 0.3, 0.35 + (0.7 * wave[:, 1:, ::32].abs()).repeat_interleave(32, 2), 0.0)
         height_m, nearness = self.heights_m(donors), donors[:, 4]
-        put = (height_m > 0.03) & (height_m < top_m) & (nearness > panoramas[:, 4].clamp(min=1 / FURNITURE_M))
+        in_front = (nearness > panoramas[:, 4].clamp(min=1 / FURNITURE_M[1])) & (nearness < 1 / FURNITURE_M[0])
+        put = in_front & (height_m > 0.03) & (height_m < top_m)
         # Half keep their colour, as furniture that was moved does.
         paint = (0.35 * torch.randn(len(donors), 3, 1, 1) * (torch.rand(len(donors), 1, 1, 1) < 0.5)).exp()
         donors[:, :3] = (donors[:, :3] * paint).clamp(max=1)

@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 import skfmm
-from numba import njit
 from scipy import ndimage
 
 from vln_policy.models.compact.grids import AHEAD_M
@@ -17,6 +16,7 @@ SHORT_M, SHORT_SHARE = 0.1, 0.12
 """A range must fall short of the map's by this much to be news."""
 SIGHT_M, DEPTH_M = 2.4, 0.3
 """How far off a range is believed, and how deep an obstacle is taken to be."""
+ALONG_M = np.arange(0.05, 1.5 * SIGHT_M, CELL_M / 2)
 HIT, MISS, SURE, MOST = 1.0, 0.7, 1.5, 4.0
 ROOM_M = 0.2
 """What a detour would like to keep beyond the robot's turning radius."""
@@ -37,7 +37,17 @@ class Floor:
 
     def mark(self, evidence: np.ndarray, camera: np.ndarray, bearings: np.ndarray, ranges_m: np.ndarray) -> None:
         """Add one frame's rays to an episode's evidence. `camera` is x, y and yaw; bearings are to the right."""
-        _mark(evidence, self._clearance_m, camera[:2] - self.low, camera[2] - bearings, ranges_m)
+        yaws, (least_m, likely_m, most_m) = camera[2] - bearings[:, None], ranges_m.T[..., None]
+        at = (camera[:2] - self.low)[:, None, None] + ALONG_M * np.stack([np.cos(yaws), np.sin(yaws)])
+        cells = np.ravel_multi_index(tuple(np.rint(at / CELL_M).astype(int)), evidence.shape, mode="clip")
+        clear = np.logical_and.accumulate(self._clearance_m.ravel()[cells] > KNOWN_M * ALONG_M.clip(max=1), 1)
+        mapped_m = (ALONG_M * clear).max(1, keepdims=True)
+        news = (likely_m < SIGHT_M) & (most_m < mapped_m * (1 - SHORT_SHARE) - SHORT_M)
+        # A frame gives each cell one vote at most, and a hit outvotes a ray that passes.
+        votes = np.zeros_like(evidence)
+        votes.flat[cells[clear & (least_m.clip(max=SIGHT_M) > ALONG_M)]] = -MISS
+        votes.flat[cells[clear & news & (likely_m <= ALONG_M) & (likely_m + DEPTH_M >= ALONG_M)]] = HIT
+        np.clip(evidence + votes, -MISS, MOST, out=evidence)
 
     @staticmethod
     def obstacles(evidence: np.ndarray) -> tuple[int, ...]:
@@ -72,26 +82,3 @@ def _arrows(downhill: np.ndarray, at: np.ndarray) -> np.ndarray:
         step = np.array([ndimage.map_coordinates(axis, path[-1][:, None], order=1)[0] for axis in downhill])
         path.append(path[-1] + step / max(math.hypot(*step), 0.3))
     return np.stack([(path[round(ahead_m / CELL_M)] - at) * CELL_M / ahead_m for ahead_m in AHEAD_M], 1)
-
-
-@njit(cache=True)
-def _mark(
-    evidence: np.ndarray, clearance_m: np.ndarray, eye: np.ndarray, yaws: np.ndarray, ranges_m: np.ndarray
-) -> None:
-    """A frame gives each cell one vote at most, and a hit outvotes a ray that passes."""
-    votes = np.zeros(evidence.shape, np.float32)
-    along_m = np.arange(0.05, 1.5 * SIGHT_M, CELL_M / 2)
-    for ray, yaw in enumerate(yaws):
-        least_m, likely_m, most_m = ranges_m[ray]
-        xs = np.rint((eye[0] + along_m * math.cos(yaw)) / CELL_M).astype(np.int64).clip(0, evidence.shape[0] - 1)
-        ys = np.rint((eye[1] + along_m * math.sin(yaw)) / CELL_M).astype(np.int64).clip(0, evidence.shape[1] - 1)
-        count = 0
-        while count < len(along_m) - 1 and clearance_m[xs[count], ys[count]] > KNOWN_M * min(1.0, along_m[count]):
-            count += 1
-        news = likely_m < SIGHT_M and most_m < along_m[count] * (1 - SHORT_SHARE) - SHORT_M
-        for i in range(count):
-            if news and likely_m <= along_m[i] <= likely_m + DEPTH_M:
-                votes[xs[i], ys[i]] = HIT
-            elif along_m[i] < min(least_m, SIGHT_M) and votes[xs[i], ys[i]] == 0:
-                votes[xs[i], ys[i]] = -MISS
-    evidence[:] = (evidence + votes).clip(-MISS, MOST)
