@@ -1,9 +1,6 @@
 """The whole path against its targets: the demo, then a real scan through to the ROS nodes. Always from scratch."""
 
 import argparse
-import json
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -12,6 +9,7 @@ from helpers import DATA
 from ros_workspace import Workspace
 from stand_in.stage import STATUS, wait_for
 
+from benchmarks.house import scan2nav
 from benchmarks.targets import Targets
 from scan2nav.episodes.episode import read_episodes
 from scan2nav.episodes.stage import site_of
@@ -20,10 +18,6 @@ from vln_common.camera import transform
 
 ABOUT_TEN_MINUTES_S = 660
 CABINET = np.array([-1.53, 0.46, 0.0])
-
-
-def scan2nav(*arguments):
-    return json.loads(subprocess.check_output([Path(sys.executable).with_name("scan2nav"), *arguments, "--json"]))
 
 
 def demo(folder, targets):

@@ -41,7 +41,7 @@ def drive_goals(stage, targets, run, world, count, delay_s):
         result = stage.console.result(stage.console.send(episode.instruction))
         time.sleep(0.8)
         path, moves = stage.path(began_s), stage.calls(began_s, MOVE)[:, 0]
-        contact, there = touched(world, path), goals[episode.place].reached(path[-1])
+        contact, there = touched(world, path), any(goals[p].reached(path[-1]) for p in episode.places)
         stops = stage.calls(began_s, STOP_MOVE)[:, 0]
         stops = int((stops < moves.max(initial=0)).sum())
         endings[

@@ -1,11 +1,15 @@
 """A furnished flat of four rooms in a ring, as a map and places, with no scan behind it."""
 
+from functools import cache
+
 import numpy as np
 from helpers import rectangle
 
+from scan2nav.episodes.planner import Planner
 from scan2nav.episodes.site import Site
 from scan_mapping.grid import Grid
 from scan_mapping.places import Place
+from vln_common.plan import Plan
 from vln_common.robot import Robot
 
 FURNITURE = [
@@ -26,6 +30,7 @@ FURNITURE = [
 ROOMS = [("living room", (0, 0, 5, 5)), ("kitchen", (5, 0, 10, 5)), ("bedroom", (5, 5, 10, 10))]
 
 
+@cache
 def flat():
     x, y = np.meshgrid(*[np.arange(200) * 0.05 + 0.025] * 2)
     doors = [np.abs(np.abs(along - 5) - 2) < 0.5 for along in (x, y)]
@@ -36,3 +41,13 @@ def flat():
         [Place(name=n, outline=rectangle(*box).tolist()) for n, box in each] for each in (FURNITURE, ROOMS)
     )
     return Site.of(Grid(~blocked, blocked, np.zeros(2), 0.05), walls, Robot(), places, rooms)
+
+
+def planner_as_network(site):
+    planner = cache(lambda label: Planner(site.goals[label]))
+
+    def imagine(labels, poses):
+        plans = (planner(label).plan(pose[None]) for label, pose in zip(labels, poses, strict=True))
+        return [Plan(waypoints[0] * ~stop[0], bool(stop[0])) for waypoints, stop in plans]
+
+    return imagine

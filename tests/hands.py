@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 TURN = r"(?:turn|turning|turn to your|take a|make a|bear) (left|right)"
-SIDE = r"(?:pass|past|keep|with) (?:the )?([\w' ]+?) on your (left|right)"
+SIDE = r"(?:pass|past|keep|with) (?:the )?((?:(?!pass|past|keep|with )[\w' ])+?) on your (left|right)"
 
 
 def wrong_hands(record, centres_of):

@@ -69,9 +69,9 @@ def test_an_independent_check_agrees_with_every_left_and_right_and_catches_a_mir
     ("text", "cause"),
     [
         ("Turn right, pass the table on your left, turn right, enter the bedroom and stop at the bed.", None),
-        ("Turn left and walk to the bed.", None),  # The last bend.
-        ("Turn left, then turn right and walk to the bed.", "does not turn right"),
-        ("Turn around and walk to the bed.", "does not turn around"),
+        ("Turn left and walk to the bed.", "does not set off"),
+        ("Go straight ahead to the bed.", "does not set off"),
+        ("Turn right, walk on, turn right, then turn right again to the bed.", "does not turn right"),
         ("Pass the table on your right and stop at the bed.", "not on the right"),
         ("Go through the bedroom, pass the table and stop at the bed.", "does not pass the table"),
         ("Pass the fridge and stop at the bed.", "does not pass the refrigerator"),

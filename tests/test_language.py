@@ -13,7 +13,7 @@ from vln_policy.models.compact.text import TextEncoder
 pytestmark = pytest.mark.xdist_group("language")
 ASKED = {
     "sofa": """sofa | SOFA!!! | Could you please head to the couch? | go to teh sofaa | go to the setee | sófa
-        | if you don't mind, walk over to the couch | why don't you go to the sofa | I'm on the couch, come here
+        | if you don't mind, walk over to the couch | why don't you go to the sofa | I'm on the couch
         | take me to the sofa so I can sit in front of the TV | I just want to flop down somewhere comfortable
         | the blue sofa | from the bed to the sofa | go to the sofa by the piano | What about the couch?
         | I'd be grateful if you could trot over to the sofa | gotothe sofa | go 2 the couch""",
@@ -25,8 +25,8 @@ ASKED = {
         | go to the place where I sleep""",
     "tv": """I want to watch TV | go to the telly | televison | it's movie night | I'd like to see the evening news
         | go to the T.V.""",
-    "bin": """find the trashcan | go to the trash can | I need to throw this box away | where can I chuck this apple core
-        | take me to the rubbish bin, thanks | go to the garbage can""",
+    "bin": """find the trashcan | go to the trash can | I need to throw this box away
+        | where can I chuck this apple core | take me to the rubbish bin, thanks | go to the garbage can""",
     "wardrobe": "open the closet | I need a jumper to wear | go to the wardobe | where do I hang my coat",
     "ann's desk": "go to the desk | go to Anns desk | Ann\u2019s desk | I have to finish my essay",
     "table in the kitchen": """the table by the window | go to the table next to the window | the kitchen table
@@ -68,7 +68,7 @@ def outcome(read, text):
 @pytest.mark.parametrize("label", ASKED)
 def test_synonyms_typos_politeness_and_needs_are_understood(read, label):
     found = {text: outcome(read, text) for text in ASKED[label].split("|")}
-    assert {text: legs for text, legs in found.items() if legs != [Leg((label,))]} == {}
+    assert {text: legs for text, legs in found.items() if [leg[0] for leg in legs] != [(label,)]} == {}
 
 
 def test_what_could_only_be_guessed_is_refused_with_what_is_known(read):

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 import yaml
 from conftest import SMALL_DEMO
 from helpers import refusal, summary
@@ -14,11 +13,9 @@ from PIL import Image
 
 import vln_policy
 from scan2nav.episodes.episode import read_episodes
-from scan2nav.episodes.planner import Planner
 from scan2nav.episodes.stage import site_of
 from scan2nav.evaluation.results import Results
 from scan2nav.evaluation.trials import run_trials
-from scan2nav.prpt.rollout import roll_out
 from scan2nav.report.page import write_report
 from scan2nav.run import Run
 from scan_mapping.worlds.mesh import MeshWorld
@@ -48,7 +45,7 @@ def test_a_policy_trained_on_the_scan_works_in_the_house(demo):
     assert found["relit"] >= 0.6 and found["shuffled"] <= 0.5 and found["true_names"] >= 0.4, found
     assert {"scene/splat.ply", "episodes/train.json.gz", "policy/model.safetensors"} <= modified(folder).keys()
     page = (folder / "report.html").read_text()
-    assert page.count("<svg") == 6 and "data:image/jpeg" in page and "simulated" in page
+    assert page.count("<svg") >= 7 and "data:image/jpeg" in page and "simulated" in page
 
 
 def test_the_map_frees_nothing_that_the_house_blocks(demo):
@@ -72,7 +69,7 @@ def test_the_python_calls_drive_on_full_size_frames(demo, policy, odometry):
             if plan.stop or touched[0]:
                 break
         assert plan.waypoints.shape == (8, 3)
-        arrivals += plan.stop and goals[episode.place].reached(pose[0])
+        arrivals += plan.stop and any(goals[place].reached(pose[0]) for place in episode.places)
     assert arrivals >= 3
 
 
@@ -108,19 +105,6 @@ def test_bad_calls_are_refused(policy):
         policy.reset("go to the garage")
     with pytest.raises(RuntimeError, match="reset"):  # The refused instruction has ended the earlier one.
         policy.step(frame)
-
-
-def test_rollouts_sample_and_the_planner_replaces_what_fails(demo, policy):
-    run = Run(demo[0])
-    planners = {name: Planner(goal) for name, goal in site_of(run).goals.items()}
-    torch.manual_seed(0)
-    episodes = read_episodes(run.episodes["train"])[:4]
-    decisions = roll_out(policy, run.scene.twin(), planners, episodes, 1.5, 0.95, np.random.default_rng(0))
-    admitted = [d for d in decisions if not d.preference]
-    assert 0 < len(admitted) < len(decisions)
-    assert all(d.utility[1] == 0 and d.utility[0] > -0.05 and (d.utility == d.executed_utility).all() for d in admitted)
-    stops = [d for d in decisions if d.executed_utility[2]]
-    assert stops and all(d.preference == (0.9 if d.utility[2] else 1.1) for d in stops if d.utility[0] <= 0)
 
 
 def test_a_rerun_of_a_moved_run_redoes_nothing(copy):

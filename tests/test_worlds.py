@@ -55,7 +55,7 @@ def test_the_robot_can_reach_every_piece_of_furniture(tmp_path, seed, rooms):
     world = MeshWorld(tmp_path / "house.glb", ROBOT)
     places = true_places(world)
     assert len(places) >= 1.5 * rooms
-    assert Site.of(world.grid, world.walls, ROBOT, places).goals.keys() == {place.name for place in places}
+    assert Site.of(world.grid, world.walls, ROBOT, places).aliases.keys() == {place.name for place in places}
 
 
 def test_depth_is_along_the_axis_and_relighting_changes_only_colour(house):

@@ -10,12 +10,14 @@ import numpy as np
 
 from scan2nav.run import Run, digest
 from scan_mapping.alignment import align_maps, align_surfaces
-from scan_mapping.captures import Capture, open_capture
+from scan_mapping.captures import Capture, Frame, open_capture
 from scan_mapping.captures.tables import with_trajectory, write_trajectory
 from scan_mapping.consistency import check_consistency, revisit_conflicts
+from scan_mapping.floor import CAMERA_HEIGHTS_M
 from scan_mapping.mapping import Survey, build_map, fused, survey
 from scan_mapping.nav2_map import read_map
 from scan_mapping.scene import Placed, Reading, SceneInfo
+from scan_mapping.sightings import key_frames
 from vln_common.errors import InputError
 from vln_common.progress import say
 from vln_common.robot import Robot, load_robot
@@ -112,6 +114,13 @@ class Sources:
     @property
     def survey(self) -> Survey:
         return self._surveyed[0]
+
+    def placed_frames(self) -> list[Frame]:
+        """The key frames of the mapped storey, in the map frame, without the cost of fusing them."""
+        (low_m, high_m), frames = CAMERA_HEIGHTS_M, []
+        for number, (source, placed) in enumerate(zip(self._all, self._run.scene.info().captures, strict=True)):
+            frames += key_frames(self._posed(number, source)).moved(np.array(placed.map_from_capture)).frames
+        return [frame for frame in frames if low_m < frame.world_from_camera[2, 3] < high_m]
 
     def info(self, remade: bool) -> SceneInfo:
         """`remade` says that the map is new. Otherwise only the paths and the robot can have changed."""

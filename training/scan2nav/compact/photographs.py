@@ -42,7 +42,7 @@ def scan_frames(run: Run) -> Sequence[Frame]:
     try:
         sources = Sources(path, run, Request())
         if sources.identity == run.capture:
-            return sources.survey.capture.frames
+            return sources.placed_frames()
         cause = f"{path}: has changed since the map was made."
     except InputError as error:
         cause = str(error)

@@ -1,23 +1,14 @@
 """Check an instruction against its episode's geometry, whatever wrote it."""
 
-import re
 from dataclasses import replace
 from functools import cache
 
-import numpy as np
-
-from scan2nav.episodes.course import Course, side_of
+from scan2nav.episodes.course import Course
 from scan2nav.episodes.episode import TEMPLATES, Episode
 from scan2nav.episodes.site import ZONE_M, Site
 from vln_policy.destinations import Leg, UnknownPlace
+from vln_policy.language.directions import HAND, directions
 from vln_policy.language.interpreter import English, Interpreter
-
-LEAST_TURN_RAD = np.radians(30)
-_TURN = re.compile(
-    r"\b(?:(?:turn|bear|veer|swing|go|head|take|make|hang)\w* (?:(?:to|the|your|a|an|\w+ly|sharp|slight|another) )*"
-    r"(left|right)|turn\w* (?:all the way |right )?(a?round))\b(?! (?:away|now|up|there|past|the))"
-)
-_HAND = re.compile(r"\b(left|right)\b(?! (?:away|now|up|there|past|by|next|beside|in front|place|behind))")
 
 
 def fault(episode: Episode, site: Site) -> str | None:
@@ -43,10 +34,15 @@ def fault(episode: Episode, site: Site) -> str | None:
         labels = site.building.called(mention.name)
         if not any(mention.side in course.sides(label, course.passing(label, ZONE_M)) for label in labels):
             return f"the {mention.name} is not on the {mention.side}"
-    turns = [side or "around" for side, _ in _TURN.findall(text)]
-    if episode.kind != "demand" and len(_HAND.findall(text)) > len(sided) + sum(turn != "around" for turn in turns):
+    told = directions(text)
+    turned = sum(turn in ("left", "right") for turn in (told.opening, *told.turns))
+    if episode.kind != "demand" and len(HAND.findall(text)) > len(sided) + turned:
         return "it has a left or a right that cannot be checked"
-    return _misplaced(legs, course) or _wrong_turn(turns, course)
+    if not course.sets_off(told.opening):
+        return f"the route does not set off to go {told.opening}"
+    if missed := course.missed_turns(told):
+        return f"the route does not turn {missed[0]} there"
+    return _misplaced(legs, course)
 
 
 def satisfying(episode: Episode, site: Site) -> Episode:
@@ -59,7 +55,7 @@ def facts(episode: Episode, site: Site) -> str:
     """The route in plain words, for a language model to keep to."""
     course = Course(site, episode.start, episode.route)
     lines = [{"ahead": "set off straight ahead"}.get(turn, f"turn {turn}") for turn in [course.opening] if turn]
-    for _, side, label in sorted([*course.turns(), *course.landmarks()], key=lambda event: event.along_m):
+    for _, side, label in sorted([*course.clear_turns(), *course.landmarks()], key=lambda event: event.along_m):
         if not label:
             lines.append(f"turn {side}")
         elif label != episode.place:
@@ -76,15 +72,6 @@ def _misplaced(legs: list[Leg], course: Course) -> str | None:
             return f"the route does not pass the {leg.labels[0]} at that point"
         step = min(later)
     return None
-
-
-def _wrong_turn(said: list[str], course: Course) -> str | None:
-    """The turns must come in this order, though some may go unsaid."""
-    angles = course.opening_rad
-    first = {side_of(angle) for angle in angles if abs(angle) > LEAST_TURN_RAD}
-    first |= {"around"} if np.abs(angles).max() > np.radians(120) else set()
-    made = iter([first, *({str(turn.side)} for turn in course.turns(LEAST_TURN_RAD))])
-    return next((f"the route does not turn {turn} there" for turn in said if not any(turn in m for m in made)), None)
 
 
 def _reader(episode: Episode, site: Site) -> Interpreter:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import TypeVar
 
 from numpy.random import Generator
@@ -12,12 +13,12 @@ from scan2nav.episodes.demands import DEMANDS
 from scan2nav.episodes.episode import Kind
 from scan2nav.episodes.phrases import Split
 from scan2nav.episodes.site import Site
+from vln_policy.language.directions import NUMBERS
 from vln_policy.language.kinds import KINDS, ROOMS
 
 WORDS: dict[Kind, tuple[int, int]] = {"route": (25, 40), "goal": (6, 18), "demand": (8, 22)}
 DRAFTS = 40
-AT_TURN_M, APART_M, LONG_STRETCH_M = 0.7, 0.6, 1.5
-_NUMBERS = ("a metre", *(f"{n} metres" for n in ("two", "three", "four", "five", "six", "seven", "eight", "nine")))
+AT_TURN_M, APART_M = 0.7, 0.6
 Choice = TypeVar("Choice")
 
 
@@ -39,54 +40,58 @@ class Wording:
         return _fitting("demand", lambda: self._pick(pleas).format(need=self._pick(demands)))
 
     def route(self, course: Course, label: str) -> str:
-        site, turns = self._site, course.turns()
+        site, turns = self._site, course.clear_turns()
         others = [other for other, target in site.targets.items() if target.name != site.targets[label].name]
         landmarks = [event for event in course.landmarks() if event.label in others]
         origins = [other for other in others if site.goals[other].reached(course.start)]
-        origins = [other for other in origins if not site.goals[other].reached(course.route[-1])]
+        origins = [other for other in origins if not course.ends_at(other)]
+
+        drafts = count()
 
         def draft() -> str:
-            detail = self._rng.random()
+            """Each has fewer landmarks than the last, since they are what tells one way from another."""
+            detail = 1.2 - next(drafts) / DRAFTS
             clauses = []
             if turn := course.opening:
                 clauses.append(
                     self._pick(phrases.OPENING_TURNS.get(turn, phrases.OPENING_TURNS["side"])).format(side=turn)
                 )
-            if origins and self._rng.random() < detail:
+            if origins and self._rng.random() < 0.5:
                 origin = site.targets[self._pick(origins)]
                 clauses.append(
                     self._pick(phrases.LEAVING_ROOM if origin.room else phrases.LEAVING).format(name=origin.name)
                 )
-            chosen = [event for event in landmarks if self._rng.random() < 0.3 + detail]
-            clauses += self._way(course, turns, chosen, detail)
+            chosen = [event for event in landmarks if self._rng.random() < detail]
+            clauses += self._way(course, turns, chosen, walk_first=not clauses)
             clauses.append(self._to(phrases.ARRIVALS[self._split], label, any_twin=False))
             joins = [self._pick(phrases.JOINS) for _ in clauses[1:]]
             return " ".join(f"{clause} {join}" for clause, join in zip(clauses, [*joins, "."], strict=True))
 
         return _fitting("route", draft)
 
-    def _way(self, course: Course, turns: list[Event], landmarks: list[Event], detail: float) -> list[str]:
+    def _way(self, course: Course, turns: list[Event], landmarks: list[Event], walk_first: bool) -> list[str]:
         """Every turn and the landmarks that are far enough apart for their order to be plain."""
-        events = []
+        rooms = [event for event in landmarks if self._site.targets[str(event.label)].room]
+        things, events = [event for event in landmarks if event not in rooms], []
         for turn in turns:
-            things = (e for e in landmarks if not self._site.targets[str(e.label)].room)
             beside = next((e.label for e in things if abs(e.along_m - turn.along_m) <= AT_TURN_M), None)
-            landmarks = [e for e in landmarks if abs(e.along_m - turn.along_m) > AT_TURN_M]
+            things = [event for event in things if abs(event.along_m - turn.along_m) > AT_TURN_M]
             said = self._pick(phrases.TURNS_AT if beside else phrases.TURNS)
             events.append((turn.along_m, said.format(side=turn.side, name=beside and self._word(beside))))
-        for along_m, side, label in landmarks:
+        for along_m, side, label in things:
             if all(abs(along_m - other_m) >= APART_M for other_m, _ in events):
-                sided = phrases.PASSING_SIDE if side and self._rng.random() < 0.7 else phrases.PASSING
-                crossing = (
-                    phrases.ENTERING if self._site.goals[str(label)].reached(course.route[-1]) else phrases.THROUGH
-                )
-                said = self._pick(crossing if self._site.targets[str(label)].room else sided)
+                said = self._pick(phrases.PASSING_SIDE if side and self._rng.random() < 0.85 else phrases.PASSING)
                 events.append((along_m, said.format(side=side, name=self._word(str(label)))))
-        clauses, last_m = [], 0.0
+        for along_m, _, label in rooms:
+            said = self._pick(phrases.ENTERING if course.ends_at(str(label)) else phrases.THROUGH)
+            events.append((along_m, said.format(name=self._word(str(label)))))
+        clauses, last_m, distances = [], 0.0, self._rng.random()
         for along_m, said in [*sorted(events), (course.length_m, "")]:
-            metres = round(along_m - last_m)
-            if LONG_STRETCH_M * (1.4 - detail) <= along_m - last_m and 1 <= metres <= len(_NUMBERS) and detail > 0.3:
-                clauses.append(self._pick(phrases.STRAIGHT).format(far=f"about {_NUMBERS[metres - 1]}"))
+            # A turn that came first would be taken for one on the spot.
+            if (along_m - last_m >= 1 and self._rng.random() < distances) or (walk_first and not clauses):
+                metres = min(round(along_m - last_m), len(NUMBERS))
+                far = f"about {NUMBERS[metres - 1]} metres" if metres > 1 else "a short way"
+                clauses.append(self._pick(phrases.STRAIGHT).format(far=far))
             clauses.append(said)
             last_m = along_m
         return clauses[:-1]

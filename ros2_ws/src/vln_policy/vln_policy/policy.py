@@ -10,14 +10,14 @@ import torch
 
 from vln_common.plan import EXECUTED_WAYPOINTS, Plan
 from vln_common.planar import compose
-from vln_policy.card import Card
+from vln_policy.card import Card, plain_request
 from vln_policy.destinations import Leg, UnknownPlace
 from vln_policy.guidance import Guide, Progress
 from vln_policy.history import History
 from vln_policy.language.building import Building
 from vln_policy.language.english import english_of
 from vln_policy.language.interpreter import Interpreter
-from vln_policy.models.compact.backbone import Compact
+from vln_policy.models.compact.backbone import SURE_NATS, Compact, Situation
 from vln_policy.models.config import PolicyConfig
 from vln_policy.models.realnav import RealNav
 
@@ -43,7 +43,7 @@ class Policy:
         self.config = model.config
         self.card = Card(**{name: getattr(self.config, name) for name in Card.model_fields})
         self._state: EpisodeState | None = None
-        self._guide = Guide(model)
+        self._guide = Guide(self.config.targets, self._imagine)
         english = english_of(model.backbone.text) if isinstance(model.backbone, Compact) else None
         self._interpreter = Interpreter(Building(self.config.places, self.config.targets), english)
 
@@ -80,14 +80,26 @@ class Policy:
     def step_many(self, states: list[EpisodeState], rgb: np.ndarray, odom: np.ndarray | None) -> list[Plan]:
         """One step of several episodes: `rgb` is (B, H, W, 3), and `odom` (B, 3)."""
         inputs = self.observe(states, rgb, odom)
-        asked = [self._guide.asked(s.progress, i) if s.progress else i for s, i in zip(states, inputs, strict=True)]
+        asked = [self._guided(s, i) if s.progress else i for s, i in zip(states, inputs, strict=True)]
         plans = self._plans(asked)
         for number, state in enumerate(states):
             # A stop is passed on only at the end of the last leg.
             while plans[number].stop and state.progress and not state.progress.on_last_leg:
-                plans[number] = self._plans([self._guide.asked(state.progress, inputs[number], stopped=True)])[0]
+                plans[number] = self._plans([self._guided(state, inputs[number], stopped=True)])[0]
             state.expected_pose = compose(state.expected_pose, plans[number].waypoints[EXECUTED_WAYPOINTS - 1])
         return plans
+
+    def _guided(self, state: EpisodeState, situation: Situation, stopped: bool = False) -> Situation:
+        progress, yaw_rad = state.progress, float(state.expected_pose[2])
+        assert progress
+        progress.turned_rad = yaw_rad - state.cache.setdefault("first_yaw_rad", yaw_rad)
+        pose = situation.belief[:3] if stopped or not self.model.backbone.is_lost(situation) else None
+        return situation._replace(text=self.model.text(plain_request(self._guide.label(progress, pose, stopped))))
+
+    def _imagine(self, labels: list[str], poses: np.ndarray) -> list[Plan]:
+        beliefs = np.insert(poses, 3, 4 * SURE_NATS, 1)
+        texts = (self.model.text(plain_request(label)) for label in labels)
+        return self._plans([Situation(text, belief) for text, belief in zip(texts, beliefs, strict=True)])
 
     def _plans(self, inputs: list[Any]) -> list[Plan]:
         return self.model.head.plans(self.model(inputs).best())

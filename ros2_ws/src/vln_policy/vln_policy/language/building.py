@@ -1,11 +1,11 @@
 """Which of a building's targets a name stands for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import cv2
 import numpy as np
 
-from vln_policy.card import Target
+from vln_policy.card import Polygon, Target
 from vln_policy.language.kinds import ELSEWHERE, KINDS, ROOMS, SORTS, USUALLY_BY, USUALLY_IN
 from vln_policy.language.needs import Need
 from vln_policy.language.words import plain
@@ -24,9 +24,9 @@ def gap_m(one: Target, other: Target) -> float:
     return max(0.0, min(gaps))
 
 
-def holds(polygons: Iterable[Sequence[tuple[float, float]]], xy: Sequence[float] | np.ndarray) -> bool:
+def holds(polygons: Iterable[Polygon | np.ndarray], xy: np.ndarray) -> bool:
     point = float(xy[0]), float(xy[1])
-    return any(cv2.pointPolygonTest(np.array(polygon, np.float32), point, False) >= 0 for polygon in polygons)
+    return any(cv2.pointPolygonTest(np.asarray(polygon, np.float32), point, False) >= 0 for polygon in polygons)
 
 
 def stands_in(thing: Target, room: Target) -> bool:

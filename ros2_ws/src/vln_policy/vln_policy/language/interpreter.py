@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from vln_policy.destinations import MAX_INSTRUCTION_CHARS, Leg, UnknownPlace
 from vln_policy.language.building import Building
+from vln_policy.language.directions import directions
 from vln_policy.language.mentions import Mention, find_mentions
 from vln_policy.language.needs import NEEDS
 from vln_policy.language.wishes import WISH_WORDS, Wishes
@@ -97,8 +98,9 @@ class Interpreter:
             if mention.alternative and legs:
                 legs[-1] = Leg(tuple(dict.fromkeys(legs[-1].labels + labels)), passing)
             elif labels:
-                legs.append(Leg(labels, passing))
-        return [*legs[:-1], Leg(legs[-1].labels)]
+                legs.append(Leg(labels, passing, mention.side if passing else None))
+        one_visit = all(leg.passing for leg in legs[:-1])
+        return [*legs[:-1], Leg(legs[-1].labels, directions=directions(text if one_visit else ""))]
 
     def _labels(self, mention: Mention, needed: bool) -> tuple[str, ...]:
         """A landmark that is not known is let go, since the goal is still clear."""
