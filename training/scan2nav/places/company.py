@@ -8,7 +8,7 @@ from scan2nav.places.looks import LOOKS, log_prior
 from scan2nav.places.objects import Thing
 from scan2nav.places.shapes import apart_m, sides_m
 
-IN_ROWS = ("chair", "armchair", "table", "desk", "bin", "plant", "computer", "nightstand")
+IN_ROWS = ("chair", "armchair", "stool", "table", "desk", "bin", "plant", "computer", "nightstand")
 """Two of these that touch are still two."""
 NEEDS = {"nightstand": "bed", "tv stand": "tv"}
 """Without its companion, each of these is just a cabinet."""

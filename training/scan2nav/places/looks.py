@@ -28,7 +28,6 @@ box              | floor          | 0.2 0.6   | 0.3 0.65  | 0.2 0.5   | a cardbo
 cabinet          | floor          | 0.5 2.0   | 0.4 2.2   | 0.3 0.65  | a cabinet
 cabinet          | floor          | 0.6 1.4   | 0.45 0.7  | 0.35 0.5  | a filing cabinet
 chair            | floor          | 0.7 1.25  | 0.4 0.75  | 0.3 0.7   | a chair
-chair            | floor          | 0.4 0.8   | 0.3 0.45  | 0.3 0.45  | a stool
 coat rack        | floor          | 1.5 2.0   | 0.3 0.7   | 0.3 0.6   | a coat rack
 coffee machine   | top            | 0.25 0.5  | 0.2 0.5   | 0.15 0.4  | a coffee machine
 computer         | top            | 0.3 0.55  | 0.4 1.3   | 0.0 0.4   | a computer monitor
@@ -56,6 +55,7 @@ sink             | floor          | 0.8 1.15  | 0.4 1.2   | 0.35 0.6  | a bathro
 sink             | counter        | 0 9       | 0 9       | 0 9       | a kitchen sink
 sofa             | floor          | 0.65 1.1  | 1.3 3.6   | 0.7 2.8   | a sofa
 stairs           | floor          | 1.0 2.1   | 1.2 4.0   | 0.8 2.5   | a staircase
+stool            | floor          | 0.4 0.8   | 0.3 0.45  | 0.3 0.45  | a stool
 stove            | floor          | 0.85 1.2  | 0.5 1.0   | 0.5 0.75  | a kitchen stove
 stove            | counter        | 0 9       | 0 9       | 0 9       | a cooktop
 suitcase         | floor          | 0.45 1.0  | 0.35 0.8  | 0.2 0.4   | a suitcase

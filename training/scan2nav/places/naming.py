@@ -13,10 +13,10 @@ Match = Callable[[np.ndarray, Sequence[str]], np.ndarray]
 
 MIN_PICTURES, MAX_PICTURES = 2, 8
 LEAST_PRIOR = -5.0
-DECISIVE, SURE, RUNNER_UP = 0.8, 0.5, 0.3
+DECISIVE, SURE, RUNNER_UP = 0.8, 0.5, 0.4
 ALIKE = {
     "cabinet": ("cabinet", "dresser", "nightstand", "tv stand", "wardrobe"),
-    "chair": ("chair", "armchair"),
+    "chair": ("chair", "armchair", "stool"),
     "table": ("table", "desk"),
     "bookshelf": ("bookshelf", "shoe rack"),
     "exercise machine": ("exercise machine", "treadmill", "weights"),

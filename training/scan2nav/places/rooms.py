@@ -1,7 +1,5 @@
 """Cut the floor at doorways, and name its parts by what stands in them."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import ndimage
 
@@ -30,18 +28,19 @@ def find_rooms(sample: Surface, places: list[Place]) -> list[Place]:
     grid, z_m = Grid.around(sample.points, CELL_M), sample.points[:, 2]
     # At both heights, so that neither furniture nor a hanging lamp counts.
     low, high = (grid.count(sample.points[(z_m > a) & (z_m < b)]) > 0 for a, b in ((0.3, 1.0), (1.3, 1.9)))
-    bodies = [grid.fill([np.array(place.outline)]) for place in places]
     furniture = grid.fill([np.array(place.outline) for place in places if place.name not in ("door", "tv")])
     walls = ndimage.binary_dilation(low) & ndimage.binary_dilation(high) & ~furniture
     floor = ndimage.binary_closing((grid.count(sample.points[z_m < 1.0]) > 0) | furniture, iterations=3) & ~walls
     wide = floor & (ndimage.distance_transform_edt(~walls) * CELL_M > DOORWAY_M / 2 - CELL_M)
     spaces = _spread(ndimage.label(wide)[0], floor, ROOM_M)
-    around = (spaces[ndimage.binary_dilation(body, iterations=2) & (spaces > 0)] for body in bodies)
-    homes = [np.bincount(numbers, minlength=1).argmax() for numbers in around]
+    nearest = spaces[tuple(ndimage.distance_transform_edt(spaces == 0, return_distances=False, return_indices=True))]
+    homes = [nearest[grid.cells(np.mean(place.outline, 0))] for place in places]
     rooms = []
-    for number in sorted(set(homes) - {0}):
-        inside = [(place.name, body) for place, body, home in zip(places, bodies, homes, strict=True) if home == number]
-        rooms += _named(replace(grid, free=spaces == number), inside)
+    for number, box in enumerate(ndimage.find_objects(spaces), 1):
+        cells = np.pad(spaces[box] == number, 1)
+        space = Grid(cells, ~cells, grid.origin + (np.array([box[1].start, box[0].start]) - 1) * CELL_M, CELL_M)
+        inside = [place for place, home in zip(places, homes, strict=True) if home == number]
+        rooms += _named(space, [(place.name, space.fill([np.array(place.outline)])) for place in inside])
     return rooms
 
 
