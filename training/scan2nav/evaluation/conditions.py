@@ -14,7 +14,6 @@ from scan2nav.evaluation.trials import Trial, run_trials
 from scan_mapping.worlds.mesh import MeshWorld
 from scan_mapping.worlds.world import Views, World
 from vln_common.camera import Camera
-from vln_common.errors import InputError
 from vln_common.progress import say
 
 if TYPE_CHECKING:
@@ -72,7 +71,8 @@ def _remounted(world: MeshWorld, goals: Goals, episodes: list[Episode], seed: in
 def _moved(world: MeshWorld, goals: Goals, episodes: list[Episode], seed: int) -> Batches:
     furniture, counts = Furniture(world), []
     if not furniture.pieces:
-        raise InputError(f"{world.path}: has no furniture to move. Export each piece as a node of its own.")
+        say(f"{world.path}: has no furniture to move. Export each piece as a node of its own.")
+        return
     # Episodes go together by goal, so that few pieces are pinned, and each goal's distances are found in one layout.
     for own, block in _blocks(sorted(episodes, key=lambda episode: episode.place), LAYOUTS, seed):
         changed, count = furniture.shuffled(np.random.default_rng([own, 3]), goals, block)

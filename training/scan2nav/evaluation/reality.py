@@ -50,8 +50,6 @@ def true_goals(world: MeshWorld, robot: Robot, site: Site, offset: np.ndarray) -
 
     A room's goal is floor, and carries over as it is.
     """
-    if isinstance(site, list):  # COMPAT
-        site = Site.of(world.grid, world.walls, robot, site)
     grid = world.grid
     objects = [(o.outline, np.flatnonzero(grid.fill([o.outline]))) for o in mesh_objects(world.mesh) if o.stands]
 

@@ -67,16 +67,18 @@ class Judge:
         chosen = [*(CONDITIONS if controls else only or ["mesh"]), *(only or ["true_names"])]
         goals = true_goals(world, self._robot, self._site, offset)
         episodes, map_from_mesh = moved_episodes(offset, self._episodes), relative(offset, np.zeros(3))
-        named, asked = by_true_names(world, places if "true_names" in chosen else [], episodes)
-        if not asked and set(chosen) == {"true_names"}:
-            raise InputError(f"{path}: names no object that the robot can drive to. Name them in a file, with --names.")
         done: dict[str, Evaluation] = {}
         for name in filter(chosen.__contains__, CONDITIONS):
-            trials = trials_under(name, self._policy, world, goals, episodes, self._odometry)
-            done |= self._record(name, TITLES[name], trials, map_from_mesh)
+            if trials := trials_under(name, self._policy, world, goals, episodes, self._odometry):
+                done |= self._record(name, TITLES[name], trials, map_from_mesh)
+        named, asked = by_true_names(world, places if "true_names" in chosen else [], episodes)
         if asked:
             trials = run_trials(self._policy, world, named, asked, TRUE_NAMES, self._odometry)
             done |= self._record("true_names", TRUE_NAMES, trials, map_from_mesh)
+        if not done:
+            raise InputError(
+                f"{path}: has no objects for {' or '.join(only)}. Export each as a node, and name them with --names."
+            )
         return done | (self._bounds("mesh", world, goals, episodes) if "mesh" in chosen else {})
 
     def _record(self, name: str, title: str, trials: list[Trial], map_from_world: np.ndarray) -> dict[str, Evaluation]:

@@ -11,7 +11,7 @@ from scan_mapping.worlds.caster import Caster
 CELL_M = 0.05
 RADIUS_M, HEIGHT_M, CLIMB_M = 0.1, 1.5, 0.25
 RIM = [(RADIUS_M * np.cos(angle), RADIUS_M * np.sin(angle)) for angle in np.arange(8) * np.pi / 4]
-BODY = [(0, 0, z, x, y, 0) for x, y in RIM for z in (CLIMB_M, 0.9)]
+BODY = [(0.0, 0.0, z, x, y, 0.0) for x, y in RIM for z in (CLIMB_M, 0.9)]
 BODY += [(x, y, CLIMB_M, 0, 0, HEIGHT_M - CLIMB_M) for x, y in RIM]
 """A cage of segments, each a start and an offset: spokes, and then bars."""
 LEAST_ISLAND_M2 = 1.0
