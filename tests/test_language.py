@@ -45,7 +45,8 @@ REFUSED = """| ... | stop | go | asdf qwer | go to the garage | go to the bathro
     | make me laugh | spin in a circle | go to Paris | go to the supermarket | bark | lie down | sit! | fetch the ball
     | go to the moon | drive to the train station | find my wallet | go to the library | what day is it today
     | go outside | the weather is lovely | turn right and walk three metres | how tall is Mount Everest
-    | I need a lawyer | go to the thing | go over there | take me to the hospital | bananas are yellow | 12345"""
+    | I need a lawyer | go to the thing | go over there | take me to the hospital | bananas are yellow | 12345
+    | the bed is on fire | break the TV | go to the dog bed | go to the sofa shop | go to the desk of the hotel"""
 
 
 @pytest.fixture(scope="module")

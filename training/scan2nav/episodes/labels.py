@@ -5,7 +5,7 @@ from scipy.sparse.csgraph import connected_components
 
 from scan_mapping.places import Place
 from vln_policy.card import Target
-from vln_policy.language.building import BESIDE_M, Building, gap_m, stands_in
+from vln_policy.language.building import BESIDE_M, NEAR_M, Building, gap_m, stands_in
 
 
 def huddles(places: list[Place]) -> list[Target]:
@@ -26,7 +26,8 @@ def labels_for(targets: list[Target]) -> list[str]:
     for number, target in enumerate(targets):
         twins = [str(other) for other, twin in enumerate(targets) if twin.name == target.name]
         choices = [target.name] * (len(twins) == 1)
-        for anchor in sorted(targets, key=lambda anchor: (not anchor.room, gap_m(target, anchor))) * (len(twins) > 1):
+        anchors = sorted(targets, key=lambda a: (_relation(target, a) != "in", a.room, gap_m(target, a)))
+        for anchor in anchors * (len(twins) > 1):
             relation = _relation(target, anchor)
             if relation and anchor.name != target.name and building.narrowed(twins, anchor.name) == [str(number)]:
                 choices.append(f"{target.name} {relation} the {anchor.name}")
@@ -38,7 +39,7 @@ def labels_for(targets: list[Target]) -> list[str]:
 
 def _relation(target: Target, anchor: Target) -> str | None:
     if anchor.room and not target.room:
-        return "in" if stands_in(target, anchor) else None
+        return "in" if stands_in(target, anchor) else "by" if gap_m(target, anchor) <= BESIDE_M else None
     if target.room and not anchor.room and stands_in(anchor, target):
         return "with"
-    return "by" if gap_m(target, anchor) <= BESIDE_M else None
+    return "by" if gap_m(target, anchor) <= NEAR_M else None

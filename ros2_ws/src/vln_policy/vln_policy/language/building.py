@@ -67,7 +67,7 @@ class Building:
             return self._presumably_in(labels, kind)
         if rooms:
             inside = [label for label in labels if any(stands_in(self.targets[label], room) for room in rooms)]
-            return inside or self._nearest(labels, others, AS_NEAR_M)
+            return inside or self._nearest(self._in_no_room(labels), others, BESIDE_M)
         if others and all(self.targets[label].outlines for label in labels):
             return self._nearest(labels, others, NEAR_M)
         return labels if len(labels) == 1 and qualifier not in ELSEWHERE else []
@@ -98,6 +98,8 @@ class Building:
     def _presumably_in(self, labels: list[str], room: str) -> list[str]:
         """For a room that the scan did not name: those that belong in it, or stand by something that does."""
         usual = self._of_kind(*USUALLY_IN.get(room, ()))
+        return [label for label in labels if label in usual] or self._nearest(self._in_no_room(labels), usual, NEAR_M)
+
+    def _in_no_room(self, labels: list[str]) -> list[str]:
         rooms = [target for target in self.targets.values() if target.room]
-        unclaimed = [label for label in labels if not any(stands_in(self.targets[label], other) for other in rooms)]
-        return [label for label in labels if label in usual] or self._nearest(unclaimed, usual, NEAR_M)
+        return [label for label in labels if not any(stands_in(self.targets[label], room) for room in rooms)]

@@ -11,10 +11,17 @@ from vln_policy.language.wishes import Wishes
 if TYPE_CHECKING:
     from vln_policy.models.compact.text import TextEncoder
 
+COMMON_TOKENS = 15_000
+"""The vocabulary is in order of frequency, and its rare short entries are mostly pieces of names."""
+
 
 def english_of(encoder: "TextEncoder") -> English:
     def embed(sentences: Sequence[str]) -> np.ndarray:
         sums = encoder(sentences)[0].sum(1).cpu().numpy()  # Padding is 0.
         return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
-    return English(Wishes(embed), lambda word: encoder.tokenizer.token_to_id(word) is not None)
+    def is_word(word: str) -> bool:
+        rank = encoder.tokenizer.token_to_id(word)
+        return rank is not None and (len(word) > 3 or rank < COMMON_TOKENS)
+
+    return English(Wishes(embed), is_word)

@@ -17,11 +17,16 @@ _FORBIDS = re.compile(
     r"|without (going|pass|enter|cross|walk)\w*|(stop|quit) (going|walking|heading|moving)|cancel|forget|nevermind)\b"
 )
 _NEGATES = re.compile(r"\b(not|never|no|cannot|(do|does|did|ca|wo|is|are|should|must)nt)\b(?! (stop|mind))[^,]*$")
-_POLITE = re.compile(r"\b(if (you dont mind|(its|it is) (not too much|no) trouble)|why (not|dont (you|we))|no rush) ")
+_POLITE = re.compile(
+    r"\b(if (you dont mind|(its|it is) (not too much|no) trouble)|why (not|dont (you|we))|no rush|(ca|wo|could)nt you"
+    r"|(dont|do not) (hesitate|forget) to) "
+)
+_ASKS = re.compile(r"\b(want|need|like|love|time|lets|please|where\w*|guard|open|use|watch|look|about)\b")
+_FILLER = re.compile(r"\b(hey|okay|robot|now|next|and|just|yes|try|inspect|hit|too|\w\w?)\b")
 _QUESTION = re.compile(r"(\w+ , )?(what(s| is| colou?r| size)|why|who|when (is|was|did)|how (much|many|old|big|is))\b")
-_MOVES = re.compile(r"\b(go|walk|head|move|drive|take|lead|come|get|way|navigate|show|see|check)\b")
+_MOVES = re.compile(r"\b(go\w*|walk|head|move|drive|take|lead|come|get|way|navigate|show|see|check|run|seek)\b")
 _PURPOSE = re.compile(r"\b(so|because|since|to (watch|see|use|get|put|check|grab|fetch))\b")
-_SOMEWHERE = re.compile(r"\b(?:to|into|towards?|(?:stop|wait|halt) (?:at|by|in)|find|reach) (?:the|my|our|a) ([^,]+)")
+_SOMEWHERE = re.compile(r"\b(?:to|into|towards?|(?:stop|wait|halt) (?:at|by|in)|^find|reach) (?:the|my|our|a) ([^,]+)")
 _NOWHERE_ELSE = re.compile(
     r"(\w+ ){0,2}(left|right|end|corner|side|front|back|middle|edge|wall|doorway|room|spot|place|stop|halt|way|goal"
     r"|destination|thing|seat|one|area|something)\b"
@@ -89,6 +94,8 @@ class Interpreter:
         goal = stops[-1]
         if goal.role == "aside" and (labels := self._instead(goal, text)):
             return [Leg(labels)]
+        if goal.role == "aside" and _only_talk(goal, text):
+            raise UnknownPlace("does not ask to go anywhere")
         if (beyond := _SOMEWHERE.search(_PURPOSE.split(mentions[-1].after)[0])) and not _NOWHERE_ELSE.match(beyond[1]):
             raise UnknownPlace(f"asks for the {beyond[1].strip()}, which is not a known place")
         legs: list[Leg] = []
@@ -109,13 +116,10 @@ class Interpreter:
             labels = self._building.narrowed(labels, qualifier)
         number = re.match(r"(number )?\d+ (?!m |met|feet|ft |step|sec|min)", mention.after)
         if needed and (number or not labels):
-            which = (
-                f"{mention.name} {number[0]}".strip()
-                if number
-                else " by the ".join([mention.name, *mention.qualifiers])
-            )
+            which = f"{mention.name} {number[0].strip()}" if number else mention.name
+            which += "".join(f" ({qualifier})" for qualifier in mention.qualifiers)
             raise UnknownPlace(f"asks for the {which}, which is not a known place")
-        if needed and len(labels) > 1 and _PICKS_ONE.search(mention.adjectives):
+        if needed and len(labels) > 1 and _PICKS_ONE.search(mention.adjectives or mention.before):
             raise UnknownPlace(f"could mean the {' or the '.join(labels)}. Say which")
         return tuple(labels)
 
@@ -135,6 +139,14 @@ class Interpreter:
         if not (labels := self._building.meeting(NEEDS[need])):
             raise UnknownPlace(f"calls for a {NEEDS[need].met_by[0][0]}, which is not a known place")
         return tuple(labels)
+
+
+def _only_talk(aside: Mention, text: str) -> bool:
+    """As in "break the TV" and "the bed is on fire", though not a bare "the bed"."""
+    acted_on = aside.adjectives is not None and _FILLER.sub("", aside.before.split(",")[-1]).strip()
+    return bool(acted_on or re.match("(is|are|was|looks|has) ", aside.after)) and not (
+        _MOVES.search(text) or _ASKS.search(text)
+    )
 
 
 def _in_order(mentions: list[Mention]) -> list[Mention]:

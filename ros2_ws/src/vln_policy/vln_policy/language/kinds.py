@@ -27,54 +27,58 @@ coat rack: coat stand, hat stand
 coffee machine: coffee maker, espresso machine, kettle
 coffee table:
 computer: pc, monitor
-counter: kitchen counter, countertop, worktop, kitchen cabinet, kitchen cupboard, kitchen unit, kitchen island
+counter: kitchen counter, countertop, worktop, kitchen cabinet, kitchen cupboard, kitchen unit, kitchen bench
 crib: cot
 curtain: drapes, blinds
 desk: workstation, writing table, work table
 dining table: dinner table, breakfast table
+dining chair:
 dishwasher:
 door:
 dresser: chest of drawers, drawers
 dryer: tumble dryer
 elevator: lift
-exercise machine: gym equipment, fitness equipment, exercise equipment, workout equipment, workout machine, gym machine
+exercise machine: gym equipment, fitness equipment, exercise equipment, workout equipment, fitness gear, gym gear
 fan:
 filing cabinet: file cabinet
 fireplace: hearth
+flower bed:
 guitar:
 lamp: floor lamp, table lamp, desk lamp
 microwave: microwave oven
 mirror:
 nightstand: bedside table, night table, bedside cabinet, bedside drawers
+office chair: desk chair, swivel chair
+pet bed: dog bed, cat bed, dog basket
 piano:
 picture: painting, portrait
 plant: houseplant, potted plant, pot plant, flowers
-pool table: billiard table, snooker table, ping pong table
+pool table: billiard table, snooker table, ping pong table, table tennis table
 printer: copier, photocopier
 radiator: heater
-refrigerator: fridge, freezer, icebox
+refrigerator: fridge, freezer, icebox, frig
 rug: carpet, mat
 shoe rack: shoe shelf, shoe cabinet, shoe stand, shoe cupboard
 shower:
 side table: end table
 sign: banner, poster
 sink: basin, washbasin, tap, faucet
-sofa: couch, settee, loveseat, sectional
+sofa: couch, settee, loveseat, sectional, divan
 stairs: staircase, stairway
 stool:
-stove: oven, cooker, hob, cooktop, stovetop
+stove: oven, cooker, hob, cooktop, stovetop, kitchen range
 suitcase: luggage
 table:
 toilet: loo, lavatory, wc
 treadmill: running machine
-tv: television, telly, tv set, television set, flat screen
+tv: television, telly, tv set, television set, flat screen, big screen
 tv stand: tv cabinet, tv unit, media console, tv console, entertainment center, entertainment centre, television stand
 vase:
 vending machine:
 wardrobe: closet, armoire
 washing machine: washer
 water cooler: water dispenser, water fountain
-weights: dumbbell, barbell, weight rack, weight bench, dumbbell rack, workout bench
+weights: dumbbell, barbell, weight rack, weight bench, dumbbell rack, workout bench, bench press
 whiteboard: blackboard, chalkboard
 window:
 workbench:
@@ -107,13 +111,17 @@ swimming pool: pool, sauna, hot tub, jacuzzi
 workshop: lab, laboratory
 """)
 
-ELSEWHERE = ("outside", "outdoors", "upstairs", "downstairs", "next door", "neighbour", "neighbor", "second floor")
+ELSEWHERE = (
+    *("outside", "outdoors", "upstairs", "downstairs", "next door", "neighbour", "neighbor", "second floor"),
+    *("shop", "supermarket", "restaurant", "hotel", "hospital", "airport", "museum", "showroom"),
+)
 
 SORTS = _table("""
 cabinet: dresser, filing cabinet, tv stand
-chair: armchair, stool
+chair: armchair, stool, dining chair, office chair
 exercise machine: treadmill, weights
 seat: chair, armchair, sofa, bench, stool
+side table: nightstand
 table: coffee table, dining table, side table
 """)
 """A word that also covers these kinds. "Table" is met by a coffee table."""
@@ -123,8 +131,10 @@ USUALLY_BY = {
     "coffee table": ("table", "sofa"),
     "counter": ("cabinet", "refrigerator"),
     "desk": ("table", "computer"),
+    "dining chair": ("chair", "dining table"),
     "dining table": ("table", "chair"),
     "nightstand": ("cabinet", "bed"),
+    "office chair": ("chair", "desk"),
     "side table": ("table", "sofa"),
     "tv stand": ("cabinet", "tv"),
 }

@@ -36,7 +36,8 @@ class Mention:
     role: Role
     before: str
     """The words since the last mention, up to this one's article. Like those below, each is followed by a space."""
-    adjectives: str
+    adjectives: str | None
+    """Those after its article, or None if it has no article."""
     after: str = ""
     qualifiers: list[str] = field(default_factory=list)
     """The names in "the table by the window" and "the kitchen table" that say which."""
@@ -80,7 +81,7 @@ def find_mentions(said: list[str], names: Mapping[str, str]) -> list[Mention]:
         elif last and _QUALIFIER.match(before) and not (before == "with " and re.match(_SIDE, after)):
             last.qualifiers.append(name)
         else:
-            mentions.append(Mention(name, _role(before, after, last), before, described[1] or ""))
+            mentions.append(Mention(name, _role(before, after, last), before, described[1]))
             mentions[-1].alternative = before in ("or ", ", or ", "or to ")
         mentions[-1].after = after
     return mentions

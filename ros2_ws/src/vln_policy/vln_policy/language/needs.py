@@ -82,7 +82,8 @@ I need to lay out the plates for our guests | we want to have lunch | somewhere 
 put down: coffee table, side table > table > desk, counter
 [mug cup tray surface set]
 I need somewhere to put my cup down | I want to set this tray down | I need a flat surface | where can I rest my mug |
-I'd like to spread out a board game or a puzzle | I need to leave my keys somewhere
+I'd like to spread out a board game or a puzzle | I need to leave my keys somewhere |
+somewhere to put my coffee or my drink
 
 work: desk > computer > office > table
 [work study homework paperwork write laptop email essay report]
