@@ -72,7 +72,8 @@ def test_say_drives_the_robot_through_the_house_to_its_place(workspace, demo, ep
 
         arrived = workspace.run("vln_policy", "say", "-n", "sim", *episode.instruction.split())
         assert (arrived.returncode, arrived.stdout) == (0, "Arrived.\n"), arrived.stderr
-        assert site_of(Run(demo[0])).goals[episode.place].reached(end := position(console))
+        goals, end = site_of(Run(demo[0])).goals, position(console)
+        assert any(goals[place].reached(end) for place in episode.places)
         assert np.linalg.norm(end - episode.start[:2]) > 1
         commands = np.array([(m["linear"]["x"], m["angular"]["z"]) for m in console.take("cmd_vel")])
         assert (np.abs(commands).max(0) <= (0.3001, 0.5001)).all() and not commands[-1].any()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from vln_policy.destinations import MAX_INSTRUCTION_CHARS, Leg, UnknownPlace
-from vln_policy.language.building import Building
+from vln_policy.language.building import KIND_OF, Building
 from vln_policy.language.directions import directions
 from vln_policy.language.mentions import Mention, find_mentions
 from vln_policy.language.needs import NEEDS
@@ -54,8 +54,9 @@ class Interpreter:
         """Without `english`, typos stay as they are and needs are refused."""
         self._building, self._english = building, english
         self._names = {phrase.replace(" ", ""): name for phrase, name in building.phrases.items()}
-        self._place_words = {word for phrase in building.phrases for word in phrase.split()}
-        self._other_words = {*_STEERING.split(), *WISH_WORDS}
+        parts = (word for phrase in building.phrases for word in phrase.split())
+        self._place_words = {word: KIND_OF.get(word, word).removesuffix("s") for word in parts}
+        self._other_words = {word: word.removesuffix("s") for word in (*_STEERING.split(), *sorted(WISH_WORDS))}
         self.wishes = english.wishes if english else None
 
     def itinerary(self, instruction: str) -> list[Leg]:
@@ -71,8 +72,8 @@ class Interpreter:
     def mended(self, instruction: str) -> str:
         said = words(instruction)
         if self._english:
+            keep = self._place_words.keys() | self._other_words.keys()
             for expected in (self._place_words, self._other_words):
-                keep = self._place_words | self._other_words
                 said = [word if word in keep else mend(word, expected, self._english.is_word) for word in said]
         return _POLITE.sub("", "".join(word + " " for word in said))
 

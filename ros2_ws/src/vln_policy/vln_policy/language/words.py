@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -22,13 +22,16 @@ def plain(text: str) -> str:
     return " ".join(word for word in words(text) if word != PAUSE)
 
 
-def mend(word: str, expected: Collection[str], is_word: Callable[[str], bool]) -> str:
-    """The expected word that this one is a slip for. A real word is never changed: a shed is not a bed."""
+def mend(word: str, expected: Mapping[str, str], is_word: Callable[[str], bool]) -> str:
+    """The expected word that this one is a slip for. A real word is never changed: a shed is not a bed.
+
+    `expected` gives each word's meaning, and a slip that is as near to two meanings stays as it is.
+    """
     if word in expected or len(word) < 3 or not word.isalpha() or is_word(word) or is_word(word.removesuffix("s")):
         return word
     near = process.extract(
         word, list(expected), scorer=OSA.distance, score_cutoff=1 + (len(word) > 6) + (len(word) > 9)
     )
     near = [(found, slips) for found, slips, _ in near if found[0] == word[0] or sorted(found) == sorted(word)]
-    best = {found.removesuffix("s"): found for found, slips in near if slips == near[0][1]}
+    best = {expected[found]: found for found, slips in near if slips == near[0][1]}
     return best.popitem()[1] if len(best) == 1 else word
