@@ -18,7 +18,7 @@ if __name__ == "__main__":
     parser.add_argument("run", nargs="?", type=Path, default=Path("runs/demo"), help="`make demo` writes the default")
     parser.add_argument("--writer", default="HuggingFaceTB/SmolVLM-256M-Instruct")
     parser.add_argument("--endpoint")
-    parser.add_argument("--routes", type=int, default=4)
+    parser.add_argument("--routes", type=int, default=3)
     parser.add_argument("--replies", type=Path, help="a folder in which to keep them")
     options, targets = parser.parse_args(), Targets()
     run = Run(options.run)

@@ -12,7 +12,8 @@ import numpy as np
 from helpers import DATA
 
 import vln_policy
-from benchmarks.adapt import CABINET, scan2nav
+from benchmarks.adapt import CABINET
+from benchmarks.house import scan2nav
 from benchmarks.targets import Targets
 from scan2nav.compact.photographs import HELD_OUT
 from scan2nav.episodes.stage import site_of

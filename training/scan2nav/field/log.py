@@ -107,4 +107,5 @@ def rates(trials: list[Trial]) -> dict[str, Any]:
         "collision_rate": round(sum(m.touched for m in seen) / count, 3),
         "with_interventions": sum(m.interventions > 0 for m in seen),
         "unmeasured": count - sum(m.distance_m is not None for m in seen),
+        "without_odometry": sum(trial.driven_m is None for trial in trials),
     }
