@@ -119,9 +119,10 @@ def test_a_rate_limit_is_waited_out_unless_it_is_for_hours(server):
 def test_retries_end(server):
     author = author_of(server)
     author.write(QUESTION)
-    for server.usual, asks in (((502, {}, ""), endpoint.TRIES), ((400, {}, "filtered"), 1)):
+    cases = ((502, {}, ""), "502", endpoint.TRIES), (said(""), "empty", endpoint.TRIES), ((400, {}, "no"), "400", 1)
+    for server.usual, cause, asks in cases:
         server.asked.clear()
-        with pytest.raises(NoReply, match=str(server.usual[0])):
+        with pytest.raises(NoReply, match=cause):
             author.write(QUESTION)
         assert len(server.asked) == asks
 

@@ -23,7 +23,7 @@ def ask(author: Author, question: Question, folder: Path) -> str:
     )
     with suppress(InputError):  # It is missing, or damaged.
         return read_data(path, _Reply).text
-    if text := author.write(question).encode(errors="replace").decode():  # JSON can spell half a character.
-        with _WRITING:
-            write_data(path, _Reply(text=text))
+    text = author.write(question).encode(errors="replace").decode()  # JSON can spell half a character.
+    with _WRITING:
+        write_data(path, _Reply(text=text))
     return text

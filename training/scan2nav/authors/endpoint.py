@@ -58,17 +58,13 @@ class EndpointAuthor:
         for attempt in range(TRIES):
             self._wait(attempt and BACK_OFF_S * 2**attempt * random.uniform(0.5, 1))
             try:
-                if text := self._ask(body):
-                    return text
-                cause = ""
+                return self._ask(body)
             except _TryAgain as error:
                 cause = str(error)
             if cause not in self._told:
                 self._told.add(cause)
-                say(f"{self._shown}: {cause or 'an empty reply'}. Trying again.")
-        if cause:
-            raise NoReply(f"{self._shown}: {cause}")
-        return ""
+                say(f"{self._shown}: {cause}. Trying again.")
+        raise NoReply(f"{self._shown}: {cause}")
 
     def interrupt(self) -> None:
         self._interrupted.set()
@@ -90,6 +86,8 @@ class EndpointAuthor:
             raise _TryAgain("a reply that is no chat completion") from None
         if len(self._key) >= 8 and self._key in text:  # A shorter one is a placeholder, and may be a word.
             raise _TryAgain("a reply that repeats the key")
+        if not text.strip():
+            raise _TryAgain("an empty reply")
         self._answered = True
         return text.strip()
 

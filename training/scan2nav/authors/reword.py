@@ -52,8 +52,6 @@ def _dialogue(episode: Episode, site: Site, twin: World, name: str, taken: set[s
     seen, refused = pictures(episode, site, twin), list[tuple[str, str]]()
     for _ in range(DRAFTS):
         text = tidy((yield question(episode, site, seen, refused)))
-        if not text:
-            return None
         draft = replace(episode, instruction=text, also=(), author=name)
         used = "it has been used before" if _words(text) in taken else None
         if not (why := wrong_form(text, episode.kind) or used or fault(draft, site)):
