@@ -37,7 +37,7 @@ def test_a_checkpoint_of_format_1_drives_as_it_did(tmp_path):
         tensor.copy_(torch.from_numpy(rng.normal(0, 0.4, tuple(tensor.shape))))
     save_model(model, tmp_path)
     config = json.loads((tmp_path / "config.json").read_text())
-    backbone = {key: value for key, value in config["backbone"].items() if key not in ("requests", "avoids")}
+    backbone = {key: value for key, value in config["backbone"].items() if key not in ("requests", "levels", "avoids")}
     stored = {"format_version": 1, "robot": config["robot"], "backbone": backbone, "head_widths": [32, 16]}
     (tmp_path / "config.json").write_text(json.dumps(stored))
     model = load_model(tmp_path)

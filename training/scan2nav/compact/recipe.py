@@ -96,6 +96,7 @@ def new_model(site: Site, recipe: Recipe) -> RealNav:
         text_encoder={k: v for k, v in text.model.config.to_diff_dict().items() if not k.startswith("_")},
         place_channels=24,
         requests=[plain_request(label) for label in site.goals],
+        levels=True,
         avoids=recipe.effort >= AVOIDING_EFFORT and recipe.prpt.has(Part.obstacles),
     )
     config = PolicyConfig(

@@ -52,8 +52,10 @@ class Album:
         return anchors, panoramas, start_px
 
     def views(self, panoramas: Tensor, start_px: Tensor, clutter: bool) -> Tensor:
-        views = self.cutter.cut(panoramas, start_px)
-        return views[:, :3] if Part.appearance in self.without else vary(views[:, :3], views[:, 3:], clutter)
+        if Part.appearance in self.without:
+            return self.cutter.cut(panoramas, start_px)[:, :3]
+        views = self.cutter.cut(self.cutter.relit(panoramas), start_px)
+        return vary(views[:, :3], views[:, 3:], clutter)
 
 
 def train_sight(sight: Sight, album: Album, steps: int, training: Training) -> None:

@@ -10,8 +10,10 @@ from scan2nav.compact.panoramas import RANGES_M, row_slopes
 from vln_common.robot import Robot
 from vln_policy.models.compact.optics import PANORAMA_PX, PIXEL_RAD, ROWS, Optics
 
-PITCH_RAD, ROLL_RAD, ZOOM, HEIGHT_M = 0.035, 0.02, 0.015, 0.03
+PITCH_RAD, ROLL_RAD, ZOOM, HEIGHT_M = 0.018, 0.02, 0.015, 0.03
 """Standard deviations of how a view's camera differs from the profile's."""
+LAMPS, FLOOR_LIGHT = (0.15, 0.15, 0.07, 0.07, 0.07), 0.2
+"""The same, of the logarithm of brightness: by tilt up and sideways, in three sets of shadows, and on the floor."""
 FURNITURE_M = (0.45, 3.0)
 """How near and how far off a thing may be and still be moved."""
 
@@ -23,6 +25,8 @@ class Cutter:
         self._robot, self._width_px = robot, optics.width_px
         self._slopes = torch.from_numpy(row_slopes(optics)).float()[:, None]
         self._row_slope = float(optics.slopes[0] - optics.slopes[1])
+        bearing = torch.arange(0, PANORAMA_PX, 2) * PIXEL_RAD
+        self._rays = torch.stack(torch.broadcast_tensors(bearing.cos(), bearing.sin(), self._slopes[::2]))
 
     @staticmethod
     def decoded(panoramas: Tensor) -> Tensor:
@@ -51,6 +55,21 @@ class Cutter:
         paint = (0.35 * torch.randn(len(donors), 3, 1, 1) * (torch.rand(len(donors), 1, 1, 1) < 0.5)).exp()
         donors[:, :3] = (donors[:, :3] * paint).clamp(max=1)
         return torch.where(put[:, None], donors, panoramas)
+
+    def relit(self, panoramas: Tensor) -> Tensor:
+        """Under other lamps: brightness changes with the way a surface faces, and in patches that lie on the surfaces."""
+        count, log_nearness = len(panoramas), functional.avg_pool2d(panoramas[:, 4:].log(), 2)
+        smooth = functional.avg_pool2d(log_nearness, 3, 1, 1, count_include_pad=False)
+        facing = (torch.cat(torch.gradient(smooth, dim=(2, 3)), 1) / (2 * PIXEL_RAD)).tanh()
+        points_m = self._rays / log_nearness.exp()
+        waves = torch.einsum("akc,achw->akhw", 1.5 * torch.randn(count, 3, 3), points_m) + 7 * torch.rand(
+            count, 3, 1, 1
+        )
+        causes = torch.cat([facing, (4 * waves.sin()).tanh()], 1)
+        strengths = torch.randn(count, 5, 1, 1) * torch.tensor(LAMPS).view(5, 1, 1)
+        shade = functional.interpolate((causes * strengths).sum(1, keepdim=True), scale_factor=2, mode="bilinear")
+        shade += FLOOR_LIGHT * torch.randn(count, 1, 1, 1) * (self.heights_m(panoramas)[:, None] < 0.04)
+        return torch.cat([panoramas[:, :3] * shade.exp(), panoramas[:, 3:]], 1)
 
     def cut(self, panoramas: Tensor, start_px: Tensor) -> Tensor:
         """(A * V, 4, ROWS, width): colour and `seen` of V views from each, whose left edges are `start_px` (A, V)."""

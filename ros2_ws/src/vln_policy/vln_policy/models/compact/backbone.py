@@ -19,10 +19,11 @@ from vln_policy.models.compact.detours import CELL_M, Floor
 from vln_policy.models.compact.grids import AHEAD_M, Grids
 from vln_policy.models.compact.optics import Optics, bearings
 from vln_policy.models.compact.ranger import RAY_PX, Ranger
-from vln_policy.models.compact.sight import Sight
+from vln_policy.models.compact.sight import Sight, raised
 from vln_policy.models.compact.text import TextEncoder
 
 SURE_NATS = 5.0
+LEVELLING_RATE, MOST_ROWS = 0.3, 4.0
 
 
 class Situation(NamedTuple):
@@ -71,10 +72,16 @@ class Compact(Backbone):
 
     def encode(self, rgb: np.ndarray, caches: list[dict[str, Any]]) -> Sequence[Any]:
         strips = torch.from_numpy(np.stack([self.optics.unroll(frame) for frame in rgb])).permute(0, 3, 1, 2) / 255
-        if self.ranger:
-            for cache, ranges_m in zip(caches, self.ranger.ranges_m(strips), strict=True):
-                cache["ranges_m"] = ranges_m
-        return list(self.sight.locate(strips))
+        if not self._config.levels:
+            return list(self.sight.locate(strips))
+        rows = torch.tensor([cache.get("rows", 0.0) for cache in caches])
+        hypotheses, fitted = self.sight.locate_and_level(strips, rows)
+        # A wrong mount lasts, so each frame only corrects what the earlier ones found.
+        rows = torch.lerp(rows, fitted, LEVELLING_RATE).clamp(-MOST_ROWS, MOST_ROWS)
+        ranges_m = self.ranger.ranges_m(raised(strips, (rows + fitted) / 2)) if self.ranger else [None] * len(rgb)
+        for cache, own_rows, own_ranges_m in zip(caches, rows.tolist(), ranges_m, strict=True):
+            cache.update(rows=own_rows, ranges_m=own_ranges_m)
+        return list(hypotheses)
 
     def prepare(self, prompt: Prompt, cache: dict[str, Any]) -> Situation:
         frames = [part for part in prompt if isinstance(part, Seen)]

@@ -20,5 +20,7 @@ class CompactConfig(Settings):
     view_channels: int = 32
     requests: list[str] = Field(default_factory=list)
     """The texts that it was trained on, each with a grid of its own. Format 1 lists none, and reads any text."""
+    levels: bool = False
+    """Whether it finds out from the frames how far the camera's pitch is from the profile's."""
     avoids: bool = False
     """Whether it senses obstacles that the scan did not hold, and goes round them."""

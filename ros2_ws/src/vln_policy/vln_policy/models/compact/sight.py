@@ -13,7 +13,16 @@ from torch.nn import functional
 from vln_policy.models.compact.optics import COLUMN_PX, DIRECTIONS, ROWS
 
 HYPOTHESES = 48
+TRIED_ROWS, SHORTLIST = (-2.0, -1.0, 0.0, 1.0, 2.0), 128
+SHARPENING = 2.0
+"""Training views are harder than real frames, which leaves the scores too timid."""
 _WRAP_COLUMNS = 3
+
+
+def raised(rgb: Tensor, rows: Tensor) -> Tensor:
+    """Frames (B, 3, ROWS, W), each moved up by so many rows, which need not be whole."""
+    source = (torch.arange(ROWS) + rows[:, None]).clamp(0, ROWS - 1)
+    return (1 - (source[..., None] - torch.arange(ROWS)).abs()).clamp(min=0)[:, None] @ rgb
 
 
 def light_free(rgb: Tensor, seen: Tensor | None = None) -> Tensor:
@@ -81,10 +90,38 @@ class Sight(nn.Module):
     @torch.no_grad()
     def locate(self, rgb: Tensor) -> np.ndarray:
         """(B, HYPOTHESES, 4): the camera's likeliest x, y and yaw with their probabilities, the best first."""
+        frames = self.describe(rgb)
+        best = [
+            self.scores(some, self._remembered()).flatten(1).softmax(1).topk(HYPOTHESES) for some in frames.split(16)
+        ]
+        chance, index = (torch.cat(part) for part in zip(*best, strict=True))
+        return self._hypotheses(index // DIRECTIONS, index % DIRECTIONS + frames.shape[2] / 2, chance)
+
+    @torch.no_grad()
+    def locate_and_level(self, rgb: Tensor, rows: Tensor) -> tuple[np.ndarray, Tensor]:
+        """`locate`, trying each frame at several pitches round `rows` (B,). Also gives the pitch that fits each."""
+        tried = rows[:, None] + torch.tensor(TRIED_ROWS)
+        frames = self.describe(raised(rgb.repeat_interleave(len(TRIED_ROWS), 0), tried.flatten())).unflatten(
+            0, tried.shape
+        )
+        # Scores are linear in the description, so one pass with the mean makes a shortlist for all the pitches.
+        rough = torch.cat([self.scores(some, self._remembered()).amax(2) for some in frames.mean(1).split(16)])
+        listed = rough.topk(min(SHORTLIST, rough.shape[1])).indices
+        scores = torch.stack(
+            [self.scores(own, self._remembered()[:, few]) for own, few in zip(frames, listed, strict=True)]
+        )
+        chances = (SHARPENING * scores).flatten(1).softmax(1).view(*tried.shape, -1)
+        chance, index = chances.sum(1).topk(HYPOTHESES)
+        found = self._hypotheses(
+            listed.gather(1, index // DIRECTIONS), index % DIRECTIONS + frames.shape[3] / 2, chance
+        )
+        return found, (chances.sum(2) * tried).sum(1)
+
+    def _remembered(self) -> Tensor:
         if self._spectrum is None:
             self._spectrum = self.spectrum(self.memory)
-        frames = self.describe(rgb)
-        best = [self.scores(some, self._spectrum).flatten(1).softmax(1).topk(HYPOTHESES) for some in frames.split(16)]
-        chance, index = (torch.cat(part) for part in zip(*best, strict=True))
-        yaw = -(index % DIRECTIONS + frames.shape[2] / 2) * (2 * np.pi / DIRECTIONS)
-        return torch.cat([self.viewpoints[index // DIRECTIONS], yaw[..., None], chance[..., None]], 2).double().numpy()
+        return self._spectrum
+
+    def _hypotheses(self, viewpoint: Tensor, column: Tensor, chance: Tensor) -> np.ndarray:
+        yaw = -column * (2 * np.pi / DIRECTIONS)
+        return torch.cat([self.viewpoints[viewpoint], yaw[..., None], chance[..., None]], 2).double().numpy()
