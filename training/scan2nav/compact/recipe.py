@@ -40,10 +40,10 @@ from vln_policy.models.realnav import RealNav
 from vln_policy.policy import Policy
 
 VIEWPOINT_SPACING_M = 0.19
-SIGHT_STEPS, RANGER_STEPS, CLONING_STEPS, PRPT_BUFFERS = 600, 1000, 1000, 8
+SIGHT_STEPS, RANGER_STEPS, CLONING_STEPS, PRPT_BUFFERS = 1200, 1200, 1000, 8
 PHOTOGRAPHS, VALIDATION_ROUTES = 400, 16
-REFERENCE_AREA_M2 = 50.0
-"""In larger buildings, what it sees is trained for longer."""
+REFERENCE_VIEWPOINTS = 1400
+"""About 50 square metres of floor. With more, what it sees is trained for longer."""
 AVOIDING_EFFORT = 0.5
 """With less, the sense of obstacles would be too poor to steer by, and is left out."""
 OF_ONE_BUILDING = ("backbone.places.", "backbone.text.")
@@ -128,7 +128,7 @@ def learn_to_see(model: RealNav, run: Run, site: Site, recipe: Recipe, folder: P
     frames, lens = scan_frames(run) if recipe.prpt.has(Part.real_frames) else [], run.scene.info().colour_lens
     photographs = paint_photographs(frames, lens, robot, optics, points, panoramas, recipe.scaled(PHOTOGRAPHS))
     album = Album(points, panoramas, Cutter(robot, optics), photographs, recipe.prpt.without)
-    size, training = np.sqrt(max(1.0, site.grid.free_area_m2 / REFERENCE_AREA_M2)), Training(folder, recipe.seed)
+    size, training = max(0.5, np.sqrt(len(points) / REFERENCE_VIEWPOINTS)), Training(folder, recipe.seed)
     train_sight(compact.sight, album, recipe.scaled(SIGHT_STEPS * size), training)
     if compact.ranger:
         train_ranger(compact.ranger, album, recipe.scaled(RANGER_STEPS * size), training)

@@ -14,7 +14,7 @@ from vln_common.plan import STEP_M, STEP_RAD, WAYPOINTS
 from vln_common.planar import compose, relative
 from vln_common.robot import Robot
 
-AIM_M, STOP_M = 0.76, 0.88
+AIM_M, STOP_M = 0.74, 0.85
 """It drives for the first distance and stops within the second, so that a pupil's small errors change nothing."""
 STANDING_M = 0.72
 LOOK_AHEAD_M = 0.4
