@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BENCHMARKS = $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
 export PYTHON
 
 .PHONY: demo test lint bench setup
@@ -18,7 +19,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 bench: .venv-ros/.ready
-	@test -f "benchmarks/$(NAME).py" || { echo "Give NAME=adapt, prpt, robot, scans or speed." >&2; exit 2; }
+	@$(if $(filter $(NAME),$(BENCHMARKS)),true,echo "Give one of these as NAME: $(BENCHMARKS)." >&2; exit 2)
 	PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH} $(BIN)/python -m benchmarks.$(NAME) $(ARGS)
 
 setup: .venv/.ready
