@@ -7,6 +7,7 @@ Both train in the mesh that they are judged in, so they test the code and say no
 """
 
 import argparse
+import copy
 import time
 from collections import Counter
 from dataclasses import replace
@@ -36,7 +37,7 @@ from vln_policy.models.checkpoint import save_model
 from vln_policy.policy import Policy
 
 SMOL = "HuggingFaceTB/SmolVLM-256M-Instruct"
-HOUSE, ROOMS, TEST_ROUTES, NODE_GOALS = 3, 2, 100, 6
+HOUSE, ROOMS, TEST_ROUTES, NODE_GOALS, HISTORY = 3, 2, 100, 6, 18
 PLAIN = (Part.appearance, Part.gait, Part.obstacles)
 SMALL = VlmRecipe(
     frame_width_px=64,
@@ -116,6 +117,19 @@ def qwen(targets, world, site, folder):
     )
 
 
+@torch.no_grad()
+def last_step(policy, episode, frames):
+    """Its normalised waypoints and its seconds, with the prefix's keys and values and then without."""
+    state = policy.begin(episode.instruction)
+    for frame in frames[:-1]:
+        policy.step_many([state], frame[None], None)
+    (script,), found = policy.observe([state], frames[-1:], None), []
+    for each in (script, replace(script, episode=None)):
+        began_s = time.process_time()
+        found += [policy.model([each]).waypoints.numpy(), time.process_time() - began_s]
+    return found
+
+
 def smol(targets, world, site, folder):
     own, loaded = trained(SMOL, LORA, world, site, LORA.drives, folder)
     events = EventAccumulator(str(folder / "training" / "logs" / "cloning")).Reload().Scalars("cloning/loss")
@@ -123,19 +137,16 @@ def smol(targets, world, site, folder):
     targets.check("SmolVLM-256M with LoRA: loss over the first quarter", first)
     targets.check("  over the last quarter", last, most=0.8 * first)
     episode = plain_episodes(site, "test", 1)[0]
-    frames = world.render(
-        site.robot.camera, site.robot.camera_poses(episode.start + np.outer(range(2), (0, 0, 0.5)))
-    ).rgb
-    outputs = []
-    for policy in (own, loaded):
-        state = policy.begin(episode.instruction)
-        with torch.no_grad():
-            for frame in frames:
-                script = policy.observe([state], frame[None], None)[0]
-                cached = policy.model([script]).waypoints
-            outputs.append((cached, policy.model([replace(script, episode=None)]).waypoints))
-    targets.check("  waypoints, loaded against trained", float((outputs[0][0] - outputs[1][0]).abs().max()), most=1e-5)
-    targets.check("  waypoints, cached against uncached", float((outputs[1][0] - outputs[1][1]).abs().max()), most=1e-4)
+    poses = episode.start + np.outer(range(HISTORY), (0, 0, 0.4))
+    frames = world.render(site.robot.camera, site.robot.camera_poses(poses)).rgb
+    apart = np.abs(last_step(own, episode, frames[:2])[0] - last_step(loaded, episode, frames[:2])[0]).max()
+    targets.check("  waypoints, loaded against trained", apart, most=1e-5)
+    longer = copy.copy(loaded.model)
+    longer.config = loaded.config.model_copy(update={"history_frames": HISTORY})
+    cached, cached_s, whole, whole_s = last_step(Policy(longer), episode, frames)
+    targets.check(f"  waypoints, cached against uncached, {HISTORY} frames", np.abs(cached - whole).max(), most=1e-4)
+    targets.check("  the language model's seconds of CPU, uncached", whole_s)
+    targets.check("  cached", cached_s, most=whole_s)
     began_s = time.process_time()
     (trial,) = run_trials(loaded, world, site.goals, [episode], "One episode")
     targets.check(f"  decisions in one episode ({trial.ending})", len(trial.path) - 1, least=1)

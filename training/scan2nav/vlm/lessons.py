@@ -1,6 +1,7 @@
 """Cloning examples from recorded drives. An example is an index into a drive's frames, which are read when drawn."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -15,6 +16,9 @@ from vln_common.errors import InputError
 from vln_policy.history import History, Seen
 from vln_policy.models.realnav import RealNav
 from vln_policy.models.vlm.config import VlmConfig
+
+FRAMES_AT_ONCE = 64
+"""Varying a frame takes many copies of it in floats."""
 
 
 class Label(NamedTuple):
@@ -61,7 +65,10 @@ class FootageLessons:
             labels = drive.labels(index, min(wanted, self._goals_per_view), rng)
             views.append((self._history(drive, index), labels))
             wanted -= len(labels)
-        features = iter(self._encoded([frame.features for history, _ in views for frame in history]))
+        files = [frame.features for history, _ in views for frame in history]
+        features = (
+            f for i in range(0, len(files), FRAMES_AT_ONCE) for f in self._encoded(files[i : i + FRAMES_AT_ONCE])
+        )
         inputs = []
         for history, labels in views:
             frames = [replace(frame, features=next(features)) for frame in history]
@@ -78,7 +85,8 @@ class FootageLessons:
         return [replace(frame, features=file) for frame, file in zip(shown, files, strict=True)]
 
     def _encoded(self, files: list[Path]) -> Sequence[torch.Tensor]:
-        rgba = np.stack([self._read(path) for path in files])
+        with ThreadPoolExecutor(torch.get_num_threads()) as readers:
+            rgba = np.stack(list(readers.map(self._read, files)))
         rgb = rgba[..., :3]
         if self._varied:
             shares = torch.from_numpy(rgba).permute(0, 3, 1, 2) / 255

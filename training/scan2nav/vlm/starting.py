@@ -1,6 +1,7 @@
 """The model that training starts from: a stock VLM with a new head, or a navigation checkpoint."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -45,7 +46,10 @@ def starting_model(name: str, recipe: VlmRecipe, robot: Robot) -> RealNav:
     camera = robot.camera.resized(min(recipe.frame_width_px or FRAME_WIDTH_PX, robot.camera.width))
     if backbone_kind(Path(name)) is None:
         config, backbone = stock_backbone(name, camera.width, camera.height)
-        words = {"prompt": PROMPT, "frame_label": FRAME_LABELS[recipe.history_rule or "streaming"]} | asked
+        words: dict[str, Any] = {
+            "prompt": PROMPT,
+            "frame_label": FRAME_LABELS[recipe.history_rule or "streaming"],
+        } | asked
         policy = PolicyConfig(robot=robot, backbone=config, head=recipe.head, head_widths=HEAD_WIDTHS, **words)
         return place(RealNav(policy, backbone), recipe.bf16)
 

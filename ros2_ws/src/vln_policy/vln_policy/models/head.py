@@ -76,6 +76,7 @@ class WaypointHead(nn.Module):
     def add_modes(self) -> None:
         """Give each mode the one trajectory that it has learnt. Which mode to pick is then still to learn."""
         single = self.joint[2]
+        assert isinstance(single, nn.Linear)
         self.modes, self.joint[2] = 4, nn.Linear(single.in_features, 4 * single.out_features)
         self.joint[2].load_state_dict({name: torch.cat([tensor] * 4) for name, tensor in single.state_dict().items()})
 

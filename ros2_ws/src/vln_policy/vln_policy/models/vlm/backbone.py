@@ -35,7 +35,7 @@ class Vlm(Backbone):
         self._tokens = self._offsets.shape[1]
         self._scribe = Scribe(self.family, tokenizer, self._tokens)
         self._prefixes = Prefixes()
-        words = self.language.get_input_embeddings().weight.detach()[:4096].float()
+        words = self.language.get_input_embeddings().weight.detach()[:4096].float().cpu()
         self.width = words.shape[1]
         # A render of very few pixels is aliased, as a camera's shrunken frame is not.
         self.frame_width_px = max(Backbone.frame_width_px, config.frame_px[0])

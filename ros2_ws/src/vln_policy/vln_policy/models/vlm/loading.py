@@ -53,7 +53,7 @@ def restored_backbone(config: VlmConfig, weights: dict[str, Tensor], tokenizer: 
     family_of(config.model, config.source)
     own = {name.removeprefix(WEIGHTS): weights.pop(name) for name in list(weights) if name.startswith(WEIGHTS)}
     # The configuration still names the stock model's precision, to which tuned weights must not be rounded.
-    dtype = torch.float if any(weight.dtype == torch.float for weight in own.values()) else torch.bfloat16
+    dtype = torch.bfloat16 if all(weight.dtype == torch.bfloat16 for weight in own.values()) else torch.float
     return Vlm(config, _model(None, _built(config.model), dtype=dtype, state_dict=own), tokenizer)
 
 

@@ -30,12 +30,12 @@ class Script:
 class Scribe:
     def __init__(self, family: Family, tokenizer: Tokenizer, frame_tokens: int) -> None:
         self._family, self._slots = family, [SLOT] * frame_tokens
-        self._markers = {}
+        self._markers: dict[str, int] = {}
         for piece in (*family.user_turn, *family.assistant_turn, *family.before_frame, *family.after_frame):
             if isinstance(piece, Marker):
-                self._markers[piece] = tokenizer.token_to_id(piece)
-                if self._markers[piece] is None:
+                if (number := tokenizer.token_to_id(piece)) is None:
                     raise ValueError(f"its tokenizer has no {piece}")
+                self._markers[piece] = number
         # With no added tokens, whatever a user types is spelt out as text.
         plain = json.loads(tokenizer.to_str()) | {"added_tokens": [], "padding": None, "truncation": None}
         words = Tokenizer.from_str(json.dumps(plain))
