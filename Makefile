@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS = $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
 export PYTHON
 
 .PHONY: demo test lint bench setup
@@ -19,7 +18,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 bench: .venv-ros/.ready
-	@$(if $(filter $(NAME),$(BENCHMARKS)),true,echo "Give one of these as NAME: $(BENCHMARKS)." >&2; exit 2)
+	@test -f "benchmarks/$(NAME).py" || { echo "Give a NAME that docs/measurements.md lists." >&2; exit 2; }
 	PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH} $(BIN)/python -m benchmarks.$(NAME) $(ARGS)
 
 setup: .venv/.ready
