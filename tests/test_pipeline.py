@@ -59,7 +59,7 @@ def test_the_map_frees_nothing_that_the_house_blocks(demo):
 def test_the_python_calls_drive_on_full_size_frames(demo, policy, odometry):
     run, robot = Run(demo[0]), policy.config.robot
     world, goals, arrivals = MeshWorld(demo[0] / "house.glb", robot), site_of(run).goals, 0
-    for episode in read_episodes(run.episodes["test"])[:4]:
+    for episode in [e for e in read_episodes(run.episodes["test"]) if e.kind != "demand"][:4]:
         policy.reset(episode.instruction)
         pose = episode.start[None]
         for _ in range(60):

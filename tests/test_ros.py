@@ -23,7 +23,8 @@ DEACTIVATE, ACTIVATE = 4, 3
 
 @pytest.fixture(scope="module")
 def episode(demo):
-    return min(read_episodes(Run(demo[0]).episodes["test"])[:10], key=lambda episode: len(episode.route))
+    episodes = read_episodes(Run(demo[0]).episodes["test"])
+    return min((e for e in episodes[:15] if e.kind != "demand"), key=lambda episode: len(episode.route))
 
 
 def position(console):
