@@ -18,7 +18,7 @@ AIM_M, STOP_M = 0.74, 0.85
 """It drives for the first distance and stops within the second, so that a pupil's small errors change nothing."""
 STANDING_M = 0.72
 LOOK_AHEAD_M = 0.4
-WALL_SHYNESS, TURNING_ROOM_M = 0.4, 0.2
+WALL_SHYNESS, TURNING_ROOM_M = 0.3, 0.16
 """The share of A*'s cost of clearance that it pays, and the room that it likes beyond the robot's turning radius."""
 FULL_SPEED_RAD, ON_THE_SPOT_RAD = 0.15, 0.55
 MARGIN_M = 0.05
