@@ -18,7 +18,8 @@ from vln_common.errors import InputError
 from vln_common.robot import Robot
 
 RESOLUTION_M = 0.02
-WALL_BAND_M = (1.5, 1.9)
+WALL_BANDS_M = ((1.1, 1.3), (1.5, 1.9))
+"""A wall fills some height in both. A worktop with cupboards over it leaves the first empty."""
 LAMP_SPACING_M = 3.2
 
 
@@ -52,7 +53,8 @@ class MeshWorld:
     @cached_property
     def walls(self) -> np.ndarray:
         """Whatever is both in the robot's way and as tall as a person."""
-        return self.grid.occupied & covered(self.grid, self.mesh.triangles, *WALL_BAND_M)
+        low, high = (covered(self.grid, self.mesh.triangles, *band) for band in WALL_BANDS_M)
+        return self.grid.occupied & low & high
 
     def free_space(self, step_m: float, top_m: float) -> Grid:
         """Free cells have floor within a step of 0, and nothing from there up to `top_m`."""
