@@ -28,7 +28,7 @@ from scan2nav.evaluation.trials import run_trials
 from scan2nav.prpt.scenes import TrainingScene
 from scan2nav.prpt.settings import Part
 from scan2nav.vlm.adapting import learn
-from scan2nav.vlm.pretraining import generated_site
+from scan2nav.vlm.corpus import generated_site
 from scan2nav.vlm.recipe import VlmPrpt, VlmRecipe
 from scan2nav.vlm.starting import starting_model
 from vln_common.robot import Robot
@@ -105,10 +105,14 @@ def qwen(targets, world, site, folder):
     targets.check(
         "  SR on 30, asked for another place", rates(run_trials(policy, world, site.goals, asked, "Control")).sr
     )
+    drive_stand_in(targets, policy, world, site, episodes)
+
+
+def drive_stand_in(targets, policy, world, site, episodes, seconds=60):
     arrivals = 0
     for episode in episodes[:NODE_GOALS]:
         rig = Rig(policy, world, episode.start, instruction=episode.instruction)
-        code, path = rig.run(seconds=60), np.array(rig.path)
+        code, path = rig.run(seconds=seconds), np.array(rig.path)
         there, contact = bool(site.goals[episode.place].reached(path[-1])), bool(touched(world, path))
         print(f"{episode.instruction} {code}, there {there}, contact {contact}", flush=True)
         arrivals += code == "NONE" and there and not contact

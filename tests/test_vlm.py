@@ -30,7 +30,7 @@ PICTURE = "<|vision_start|>" + 8 * "<|image_pad|>" + "<|vision_end|>"
 @pytest.fixture(scope="module")
 def stock(tmp_path_factory):
     """By family: the folder, transformers' own model, and its tokenizer."""
-    folders = {name: tmp_path_factory.mktemp(name) for name in ("qwen", "smol")}
+    folders = {name: tmp_path_factory.mktemp(name) for name in ("qwen", "qwen25", "smol")}
     return {name: (folder, *getattr(small_vlms, name)(folder)) for name, folder in folders.items()}
 
 
@@ -47,7 +47,7 @@ def script(model, instruction, rgb):
 def stock_states(stock, family, user_turn, rgb):
     """The last three states, by the stock processor and the stock forward pass."""
     folder, model, tokenizer = stock[family]
-    if family == "qwen":
+    if family != "smol":
         text = f"<|im_start|>user\n{user_turn}<|im_end|>\n<|im_start|>assistant\n"
         inputs = dict(Qwen2VLImageProcessorPil.from_pretrained(folder)(list(rgb), return_tensors="pt"))
     else:
@@ -55,12 +55,12 @@ def stock_states(stock, family, user_turn, rgb):
         processor = Idefics3ImageProcessorPil.from_pretrained(folder, do_resize=False, do_image_splitting=False)
         inputs = dict(processor([list(rgb)], max_image_size={"longest_edge": 32}, return_tensors="pt"))
     ids = tokenizer(text + "<nav1><nav2><nav3>", return_tensors="pt").input_ids
-    if family == "qwen":
+    if family != "smol":
         inputs["mm_token_type_ids"] = (ids == model.config.image_token_id).int()
     return model.model(input_ids=ids, attention_mask=torch.ones_like(ids), **inputs).last_hidden_state[0, -3:]
 
 
-@pytest.mark.parametrize("family", ["qwen", "smol"])
+@pytest.mark.parametrize("family", ["qwen", "qwen25", "smol"])
 def test_the_backbone_agrees_with_the_stock_forward_pass_in_a_padded_batch(stock, family):
     model, (_, vlm, tokenizer) = started(stock, family), stock[family]
     marks = tokenizer.convert_tokens_to_ids(small_vlms.NAVIGATION)
@@ -164,7 +164,7 @@ def test_a_checkpoint_cannot_name_code_and_is_refused_if_a_weight_is_missing(sto
     with pytest.raises(InputError, match="lacks 1 weights"):
         vln_policy.load(tmp_path)
     (tmp_path / "config.json").write_text('{"model_type": "llava"}')
-    with pytest.raises(InputError, match="Give a Qwen3-VL or a SmolVLM"):
+    with pytest.raises(InputError, match="Give a Qwen3-VL, a Qwen2"):
         check_model(str(tmp_path))
 
 

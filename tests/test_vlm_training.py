@@ -18,9 +18,10 @@ from scan2nav.prpt.settings import Part
 from scan2nav.run import Run
 from scan2nav.vlm import lessons
 from scan2nav.vlm.adapting import learn
+from scan2nav.vlm.corpus import Corpus
 from scan2nav.vlm.datasets import ACTIONS, read_dataset
-from scan2nav.vlm.drives import read_drives
-from scan2nav.vlm.pretraining import Corpus, pretrain
+from scan2nav.vlm.drives import PlannerDrive, read_drives
+from scan2nav.vlm.pretraining import pretrain
 from scan2nav.vlm.recipe import VlmPrpt, VlmRecipe, read_recipe
 from scan2nav.vlm.starting import starting_model
 from scan2nav.vlm.tuning import tuned
@@ -167,7 +168,7 @@ def test_one_policy_learns_from_several_scenes_with_each_frame_labelled_for_ever
     changed = [name for name, weight in model.state_dict().items() if not torch.equal(weight, before[name])]
     assert any("q_proj" in name for name in changed) and not any("visual" in name for name in changed)
     for number, scene in enumerate(scenes):
-        drives = read_drives(tmp_path / f"drives/{number}")
+        drives = read_drives(tmp_path / f"drives/{number}", PlannerDrive)
         assert scene.world.frames > sum(map(len, drives))  # PRPT-KS drove in it too.
         for drive in drives:
             labels = drive.labels(len(drive) - 1, 9, np.random.default_rng(0))

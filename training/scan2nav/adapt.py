@@ -41,7 +41,9 @@ def adapt(
         vlm.train(run)
     else:
         train(run, recipe)
-    check_photographs(run)
+    # That check compares headings, and one discrete action shows none.
+    if not (vlm and vlm.discrete):
+        check_photographs(run)
 
 
 def check_no_vlm(run: Run) -> None:

@@ -7,7 +7,7 @@ import typer
 
 from scan2nav.authors.author import Writer
 from scan2nav.cli.app import app, for_twin, open_run, summarise_run
-from scan2nav.cli.options import CapturePath, Count, Effort, HistoryRule, Json, Output, RecipeName, Seed
+from scan2nav.cli.options import CapturePath, Count, Effort, HistoryRule, Json, Method, Output, RecipeName, Seed
 from scan2nav.cli.vlm import chosen_recipe
 from scan2nav.cli.writers import for_writer
 from vln_common.errors import InputError
@@ -27,6 +27,7 @@ def adapt(
     model: Annotated[
         str | None, typer.Option(help="compact; a VLM's hub id or folder; or a VLM's policy.", show_default="compact")
     ] = None,
+    method: Annotated[Method, typer.Option(help="Waypoints, or discrete actions, which need a VLM.")] = Method.realnav,
     recipe: RecipeName = None,
     also: Annotated[
         list[Path] | None, typer.Option(help="For a VLM: another scan's run to learn too. May be repeated.")
@@ -46,11 +47,13 @@ def adapt(
 
     run, vlm = open_run(output), None
     if model not in (None, "compact"):
+        from scan2nav.spaact.stages import SpaActJob
         from scan2nav.vlm.adapting import VlmJob
 
-        vlm = VlmJob(str(model), chosen_recipe(recipe, seed, effort, history), [open_run(each) for each in also or []])
-    elif recipe or also:
-        raise InputError("--recipe and --also are for a VLM. Add --model.")
+        job, others = SpaActJob if method == Method.spaact else VlmJob, [open_run(each) for each in also or []]
+        vlm = job(str(model), chosen_recipe(method, recipe, seed, effort, history), others)
+    elif recipe or also or method == Method.spaact:
+        raise InputError("--recipe, --also and --method spaact are for a VLM. Add --model.")
     elif model is None:
         check_no_vlm(run)
     adapt(capture, run, request, Recipe(seed, effort, (history or HistoryRule.streaming).value), vlm, author)

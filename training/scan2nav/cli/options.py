@@ -25,6 +25,11 @@ class HistoryRule(str, Enum):
     uniform = "uniform"
 
 
+class Method(str, Enum):
+    realnav = "realnav"
+    spaact = "spaact"
+
+
 CapturePath = Annotated[Path, typer.Argument(help="A scan: a folder, a ZIP or a bag.")]
 RunPath = Annotated[Path, typer.Argument(help="A run's folder.")]
 Output = Annotated[Path, typer.Option("--output", "-o", file_okay=False, help="The folder to write.")]

@@ -1,41 +1,73 @@
 """The commands that make a VLM's policy before any scan."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from scan2nav.cli.app import app, open_run, summarise, trainers
-from scan2nav.cli.options import Effort, HistoryRule, Json, Output, RecipeName, Seed
+from scan2nav.cli.options import Effort, HistoryRule, Json, Method, Output, RecipeName, Seed, gathered
 from vln_common.errors import InputError
 
 if TYPE_CHECKING:
-    from scan2nav.vlm.recipe import VlmRecipe
+    from scan2nav.vlm.corpus import Corpus
+    from scan2nav.vlm.recipe import Recipe
 
 RobotName = Annotated[str, typer.Option(help="go2, or a profile's YAML file.")]
+ModelName = Annotated[str, typer.Option(help="A VLM's hub id or folder, or a VLM's policy.")]
 
 
-def _sets(text: str) -> typer.models.OptionInfo:
-    return typer.Option(help=f"{text} May be repeated.", exists=True, file_okay=False, show_default=False)
+def paths(text: str, files: bool = False) -> Any:
+    option = typer.Option(
+        help=f"{text} May be repeated.", exists=True, file_okay=files, dir_okay=not files, show_default=False
+    )
+    return Annotated[list[Path] | None, option]
 
 
-def chosen_recipe(name: str | None, seed: int, effort: float, history: HistoryRule | None = None) -> "VlmRecipe":
-    from scan2nav.vlm.recipe import read_recipe
+CORPUS = {
+    "r2r": paths("Rendered episodes that turn by 15 degrees: R2R-CE, ScaleVLN."),
+    "rxr": paths("Rendered episodes that turn by 30 degrees: RxR-CE."),
+    "houses": Annotated[int | None, typer.Option(min=0, help="How many houses to generate and drive through.")],
+    "mesh": paths("A GLB world whose objects are named nodes.", files=True),
+    "routes": Annotated[int | None, typer.Option(min=1, help="In each house or mesh.", show_default="30")],
+    "twin": paths("A scan's run, with its twin and episodes."),
+}
 
-    recipe = read_recipe(name or "24gb").scaled(effort)
+
+def corpus_of(given: dict[str, Any]) -> "Corpus":
+    from scan2nav.vlm.corpus import Corpus
+
+    def turning(name: str, degrees: float) -> list[tuple[Path, float]]:
+        return [(folder, degrees) for folder in given.get(name, [])]
+
+    return Corpus(
+        datasets=turning("r2r", 15.0) + turning("rxr", 30.0),
+        houses=given.get("houses", 0),
+        routes_per_house=given.get("routes", Corpus.routes_per_house),
+        meshes=given.get("mesh", []),
+        twins=[open_run(folder) for folder in given.get("twin", [])],
+        extra=turning("extra", 15.0),
+    )
+
+
+def chosen_recipe(
+    method: Method, name: str | None, seed: int, effort: float, history: HistoryRule | None = None
+) -> "Recipe":
+    from scan2nav.spaact import recipe as spaact
+    from scan2nav.vlm import recipe as realnav
+
+    recipe = (spaact if method == Method.spaact else realnav).read_recipe(name or "24gb").scaled(effort)
     return recipe.model_copy(
         update={"seed": seed or recipe.seed} | ({"history_rule": history.value} if history else {})
     )
 
 
 @trainers.command()
+@gathered("corpus", corpus_of, CORPUS)
 def pretrain(
-    model: Annotated[str, typer.Option(help="A VLM's hub id or folder, or a VLM's policy.")],
+    model: ModelName,
     output: Output,
-    r2r: Annotated[list[Path] | None, _sets("Rendered episodes that turn by 15 degrees: R2R-CE, ScaleVLN.")] = None,
-    rxr: Annotated[list[Path] | None, _sets("Rendered episodes that turn by 30 degrees: RxR-CE.")] = None,
-    houses: Annotated[int, typer.Option(min=0, help="How many houses to generate and drive through.")] = 0,
-    routes: Annotated[int, typer.Option(min=1, help="In each house.")] = 30,
+    corpus: "Corpus",
     recipe: RecipeName = None,
     robot: RobotName = "go2",
     seed: Seed = 0,
@@ -43,13 +75,11 @@ def pretrain(
     as_json: Json = False,
 ) -> None:
     """Clone a VLM on rendered VLN-CE episodes and in generated houses. A rerun resumes."""
+    from scan2nav.vlm.pretraining import pretrain
     from vln_common.robot import load_robot
 
-    settings, profile, run = chosen_recipe(recipe, seed, effort), load_robot(robot), open_run(output)
-    from scan2nav.vlm.pretraining import Corpus, pretrain
-
-    datasets = [*((folder, 15.0) for folder in r2r or []), *((folder, 30.0) for folder in rxr or [])]
-    pretrain(run, model, Corpus(datasets, houses, routes), settings, profile)
+    run = open_run(output)
+    pretrain(run, model, corpus, chosen_recipe(Method.realnav, recipe, seed, effort), load_robot(robot))
     summarise(as_json, policy=str(run.policy))
 
 

@@ -16,10 +16,8 @@ from vln_common.files import read_data
 from vln_common.plan import STEP_M, STEP_RAD, WAYPOINTS
 from vln_common.planar import compose
 from vln_common.progress import say, track
+from vln_policy.models.spaact.actions import ACTIONS, motions
 
-ACTIONS = ("STOP", "MOVE_FORWARD", "TURN_LEFT", "TURN_RIGHT")
-"""By their numbers in VLN-CE."""
-FORWARD_M = 0.25
 _STEP_NAME = re.compile(rf"step_(\d+)_({'|'.join(ACTIONS)})", re.IGNORECASE)
 
 
@@ -50,8 +48,11 @@ class ActionDrive:
         waypoints = np.array(list(accumulate([*pieces, *np.zeros((WAYPOINTS, 3))][:WAYPOINTS], compose)))
         return [Label(self.instructions[rng.integers(len(self.instructions))], waypoints, not pieces)]
 
+    def actions(self, index: int, most: int, rng: np.random.Generator) -> list[tuple[str, int]]:
+        return [(self.instructions[rng.integers(len(self.instructions))], (self.moves + b"\0")[index])]
+
     def _steps(self, moves: bytes) -> np.ndarray:
-        return np.array([(0, 0, 0), (FORWARD_M, 0, 0), (0, 0, self.turn_rad), (0, 0, -self.turn_rad)])[list(moves)]
+        return motions(self.turn_rad)[list(moves)]
 
 
 class _Annotation(BaseModel):

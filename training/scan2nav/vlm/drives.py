@@ -1,9 +1,11 @@
 """The planner's drives through a scene, rendered once to a folder, with every frame labelled for every goal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -19,9 +21,11 @@ from scan2nav.vlm.lessons import Label, frame_size
 from scan_mapping.worlds.motion import sweep
 from vln_common.files import Versioned, atomic, read_data, write_data
 from vln_common.plan import EXECUTED_WAYPOINTS
+from vln_common.planar import relative
 from vln_common.progress import track
 from vln_common.robot import Robot
-from vln_policy.models.realnav import RealNav
+from vln_policy.models.navigator import Navigator
+from vln_policy.models.spaact.actions import nearest_actions
 
 STRAY_SHARE, STRAY = 0.2, (0.08, 0.1, 0.4)
 """So often the robot is pushed by about so much in x, y and yaw, so that it is shown the way back."""
@@ -38,13 +42,21 @@ class _Index(Versioned):
 
 
 @dataclass(frozen=True)
-class PlannerDrive:
+class RecordedDrive:
     folder: Path
     rows: range
     instruction: str
     goals: list[list[str]]
     table: dict[str, np.ndarray]
-    """The whole folder's, by frame: poses, and waypoints and stops for the drive's own goal and then for each goal."""
+    """The whole folder's, by frame: poses, and the teacher's labels for the drive's own goal and then for each goal."""
+
+    @property
+    def instructions(self) -> list[str]:
+        return [self.instruction]
+
+    @cached_property
+    def moves(self) -> bytes:
+        return bytes(nearest_actions(relative(self.poses()[:-1], self.poses()[1:])).tolist())
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -55,62 +67,95 @@ class PlannerDrive:
     def poses(self) -> np.ndarray:
         return self.table["poses"][self.rows.start : self.rows.stop]
 
-    def labels(self, index: int, most: int, rng: np.random.Generator) -> list[Label]:
+    def asked(self, index: int, most: int, rng: np.random.Generator, *names: str) -> list[Any]:
+        """Instructions, the drive's own first, and then their labels of each name."""
         others = rng.permutation(len(self.goals))[: most - 1]
         texts = [self.instruction, *(self.goals[goal][rng.integers(len(self.goals[goal]))] for goal in others)]
-        waypoints, stop = (self.table[name][self.rows[index], [0, *(others + 1)]] for name in ("waypoints", "stop"))
-        return list(map(Label, texts, waypoints, stop))
+        return [texts, *(self.table[name][self.rows[index], [0, *(others + 1)]] for name in names)]
+
+
+class PlannerDrive(RecordedDrive):
+    def labels(self, index: int, most: int, rng: np.random.Generator) -> list[Label]:
+        return list(map(Label, *self.asked(index, most, rng, "waypoints", "stop")))
+
+
+Drive = TypeVar("Drive", bound=RecordedDrive)
+Teacher = Callable[[Sequence[Planner], np.ndarray], dict[str, np.ndarray]]
+"""For planners and poses, labels (poses, planners, ...) by name."""
 
 
 def is_recorded(folder: Path) -> bool:
     return (folder / "drives.json.gz").is_file()
 
 
-def read_drives(folder: Path) -> list[PlannerDrive]:
+def read_drives(folder: Path, kind: type[Drive]) -> list[Drive]:
     index, table = read_data(folder / "drives.json.gz", _Index), load_file(folder / "labels.safetensors")
     return [
-        PlannerDrive(folder, range(end - length, end), instruction, index.goals, table)
+        kind(folder, range(end - length, end), instruction, index.goals, table)
         for instruction, length, end in zip(index.instructions, index.lengths, accumulate(index.lengths), strict=True)
     ]
 
 
-def record_drives(
-    folder: Path, scene: TrainingScene, model: RealNav, count: int, gait: bool, rng: np.random.Generator
+def planner_drives(
+    folder: Path,
+    make_scene: Callable[[], TrainingScene],
+    model: Navigator,
+    gait: bool,
+    rng: np.random.Generator,
+    count: int | None = None,
+) -> list[PlannerDrive]:
+    """So many, or one for each episode, unless the folder has them."""
+    if not is_recorded(folder):
+        scene, robot = make_scene(), model.config.robot
+        episodes = [scene.episodes[i % len(scene.episodes)] for i in range(count or len(scene.episodes))]
+        planned = ((episode, scene.planner(episode)) for episode in episodes)
+        driven = ((episode, planner, _driven(planner, episode, robot, rng)) for episode, planner in planned)
+        record(folder, scene, model, driven, len(episodes), _plans, gait, rng)
+    return read_drives(folder, PlannerDrive)
+
+
+def record(
+    folder: Path,
+    scene: TrainingScene,
+    model: Navigator,
+    drives: Iterable[tuple[Episode, Planner, np.ndarray]],
+    count: int,
+    teacher: Teacher,
+    gait: bool,
+    rng: np.random.Generator,
 ) -> None:
-    """The index is written last, so a folder that has one is whole."""
+    """Render and label each drive's poses. The index is written last, so a folder that has one is whole."""
     robot, size = model.config.robot, frame_size(model)
     camera = robot.camera.resized(min(robot.camera.width, model.backbone.frame_width_px))
-    episodes = [scene.episodes[i % len(scene.episodes)] for i in range(count)]
-    paths, own, frames = [], [], 0
-    (folder / "frames").mkdir(parents=True, exist_ok=True)
-    for episode in track(episodes, "Rendering the planner's drives"):
-        planner = scene.planner(episode)
-        paths.append(poses := _driven(planner, episode, robot, rng))
-        own.append(planner.plan(poses))
-        views = Altered(scene.world, rng, appearance=False, gait=gait).render(camera, robot.camera_poses(poses))
-        for rgba in np.concatenate([views.rgb, (views.depth_m > 0)[..., None] * np.uint8(255)], 3):
-            image = Image.fromarray(cv2.resize(rgba, size, interpolation=cv2.INTER_AREA))
-            image.save(_frame_path(folder, frames), lossless=size[0] <= LOSSLESS_PX, quality=92, method=0, exact=True)
-            frames += 1
     # A described route holds only from its own start.
     wordings: dict[str, list[Episode]] = {}
     for episode in scene.episodes:
         if episode.kind != "route" and not episode.also:
             wordings.setdefault(episode.place, []).append(episode)
-    poses = np.concatenate(paths)
-    labels = [
-        tuple(map(np.concatenate, zip(*own, strict=True))),
-        *(scene.planner(asking[0]).plan(poses) for asking in wordings.values()),
-    ]
-    waypoints, stop = (np.stack(part, 1) for part in zip(*labels, strict=True))
+    others = [scene.planner(asking[0]) for asking in wordings.values()]
+    instructions, tables, frames = [], [], 0
+    (folder / "frames").mkdir(parents=True, exist_ok=True)
+    for episode, planner, poses in track(drives, "Rendering drives", count):
+        instructions.append(episode.instruction)
+        tables.append({"poses": poses} | teacher([planner, *others], poses))
+        views = Altered(scene.world, rng, appearance=False, gait=gait).render(camera, robot.camera_poses(poses))
+        for rgba in np.concatenate([views.rgb, (views.depth_m > 0)[..., None] * np.uint8(255)], 3):
+            image = Image.fromarray(cv2.resize(rgba, size, interpolation=cv2.INTER_AREA))
+            image.save(_frame_path(folder, frames), lossless=size[0] <= LOSSLESS_PX, quality=92, method=0, exact=True)
+            frames += 1
     with atomic(folder / "labels.safetensors") as scratch:
-        save_file({"poses": poses, "waypoints": waypoints.astype(np.float16), "stop": stop}, scratch)
+        save_file({name: np.concatenate([table[name] for table in tables]) for name in tables[0]}, scratch)
     index = _Index(
-        instructions=[episode.instruction for episode in episodes],
-        lengths=[len(path) for path in paths],
+        instructions=instructions,
+        lengths=[len(table["poses"]) for table in tables],
         goals=[sorted({episode.instruction for episode in asking}) for asking in wordings.values()],
     )
     write_data(folder / "drives.json.gz", index)
+
+
+def _plans(planners: Sequence[Planner], poses: np.ndarray) -> dict[str, np.ndarray]:
+    waypoints, stop = (np.stack(part, 1) for part in zip(*(planner.plan(poses) for planner in planners), strict=True))
+    return {"waypoints": waypoints.astype(np.float16), "stop": stop}
 
 
 def _driven(planner: Planner, episode: Episode, robot: Robot, rng: np.random.Generator) -> np.ndarray:

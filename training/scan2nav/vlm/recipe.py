@@ -1,16 +1,20 @@
 """How a vision-language model is trained: the two presets, and a user's file."""
 
+from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field
 
-from scan2nav.prpt.settings import PrptSettings
+from scan2nav.prpt.settings import Part, PrptSettings
+from scan2nav.spaact.settings import Curriculum, Tasks
 from vln_common.errors import InputError
 from vln_common.files import Versioned, read_data
 from vln_policy.history import Rule
 from vln_policy.models.config import Head, Template
+from vln_policy.models.geometry.config import Fusing
 
 Count = Annotated[int, Field(ge=1)]
 Steps = Annotated[int, Field(ge=0)]
@@ -27,16 +31,18 @@ class VlmPrpt(PrptSettings):
     rollout_batch: int = 8
 
 
-class VlmRecipe(Versioned):
-    """The defaults fit Qwen3-VL-2B or -4B on a 24 GB card."""
+class Recipe(Versioned):
+    """What RealNav and SpaAct share. The defaults fit Qwen3-VL-2B or -4B on a 24 GB card."""
 
-    # Those left out are the checkpoint's own, or for a stock model the defaults of `starting.py`.
+    # Those left out are the checkpoint's own, or for a stock model the method's defaults.
     frame_width_px: Annotated[int, Field(ge=16, le=2048)] | None = None
     history_rule: Rule | None = None
     history_frames: Count | None = None
     prompt: Template | None = None
     frame_label: str | None = None
-    head: Head = "modes"
+    geometry: str | None = None
+    """VGGT's hub id or folder, to add the geometry branch. A checkpoint that has one keeps it."""
+    fusing: Fusing = Fusing()
 
     tuning: Literal["lora", "full"] = "lora"
     lora_rank: Count = 16
@@ -44,6 +50,8 @@ class VlmRecipe(Versioned):
     """The head's, in cloning."""
     vision_share: Share = 0.0
     """The image encoder's rate, as a share of the head's. At 0 it is frozen, and each frame is encoded once."""
+    projector_share: Share | None = None
+    """That of the encoder's last part and of the geometry's MLP. By default the former's is `vision_share`."""
     language_share: Share = 0.5
     bf16: bool | None = None
     """By default, wherever CUDA has it."""
@@ -55,12 +63,46 @@ class VlmRecipe(Versioned):
     """How many of a batch's examples share their frames: the drive's own instruction, and those of other goals."""
     drives: Count = 900
     """For each scan. Its episodes are driven again, with other slips, if they are fewer."""
+    validation_routes: Steps = 24
+    seed: Steps = 0
+
+    retrospection: bool = False
+    frame_selection: bool = False
+    tripa: bool = False
+    tasks: Tasks = Tasks()
+    curriculum: Curriculum = Curriculum()
+    stray_share: float = Field(default=0.1, ge=0, le=0.5)
+    """How often a drive in discrete actions takes one at random, so that the expert shows the way back."""
+
+    @property
+    def prompting(self) -> dict[str, Any]:
+        return self.model_dump(include={"history_rule", "history_frames", "prompt", "frame_label"}, exclude_none=True)
+
+    @property
+    def speaks(self) -> bool:
+        """Whether anything is answered in words."""
+        return True
+
+    @abstractmethod
+    def varies(self, part: Part) -> bool:
+        """Whether the frames' appearance, or the gait, is varied."""
+
+
+class VlmRecipe(Recipe):
+    """RealNav's."""
+
+    head: Head = "modes"
     cloning_steps: Steps = 1500
     pretraining_steps: Count = 20_000
     prpt_buffers: Steps = 40
-    validation_routes: Steps = 24
     prpt: VlmPrpt = VlmPrpt()
-    seed: Steps = 0
+
+    @property
+    def speaks(self) -> bool:
+        return self.retrospection or self.frame_selection
+
+    def varies(self, part: Part) -> bool:
+        return self.prpt.has(part)
 
     def scaled(self, effort: float) -> "VlmRecipe":
         counts = {name: getattr(self, name) for name in ("cloning_steps", "pretraining_steps", "prpt_buffers")}
@@ -70,6 +112,7 @@ class VlmRecipe(Versioned):
         return self.model_copy(update=changes)
 
 
+AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
 PRESETS = {
     "24gb": VlmRecipe(),
     "paper": VlmRecipe(
@@ -89,8 +132,12 @@ PRESETS = {
 
 
 def read_recipe(name_or_file: str) -> VlmRecipe:
-    if name_or_file in PRESETS:
-        return PRESETS[name_or_file]
+    return read_recipe_of(VlmRecipe, PRESETS, name_or_file)
+
+
+def read_recipe_of(kind: type[AnyRecipe], presets: Mapping[str, AnyRecipe], name_or_file: str) -> AnyRecipe:
+    if name_or_file in presets:
+        return presets[name_or_file]
     if not Path(name_or_file).is_file():
-        raise InputError(f"{name_or_file}: no such recipe. Give {', '.join(PRESETS)}, or the path of a YAML file.")
-    return read_data(Path(name_or_file), VlmRecipe)
+        raise InputError(f"{name_or_file}: no such recipe. Give {', '.join(presets)}, or the path of a YAML file.")
+    return read_data(Path(name_or_file), kind)

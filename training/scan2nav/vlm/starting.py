@@ -6,14 +6,17 @@ from typing import Any
 import torch
 
 from scan2nav.run import digest
-from scan2nav.vlm.recipe import VlmRecipe
+from scan2nav.vlm.recipe import Recipe, VlmRecipe
 from vln_common.errors import InputError
 from vln_common.robot import Robot
 from vln_policy.models.checkpoint import backbone_kind, load_model, policy_folder
 from vln_policy.models.config import PolicyConfig
+from vln_policy.models.geometry.backbone import GeometricVlm
+from vln_policy.models.geometry.config import GeometryConfig
+from vln_policy.models.geometry.weights import published_encoder
+from vln_policy.models.navigator import Navigator
 from vln_policy.models.realnav import RealNav
 from vln_policy.models.vlm.backbone import Vlm
-from vln_policy.models.vlm.config import VlmConfig
 from vln_policy.models.vlm.loading import place, stock_backbone, stock_settings
 
 FRAME_WIDTH_PX = 448
@@ -40,31 +43,44 @@ def fingerprint(name: str) -> str:
 
 def starting_model(name: str, recipe: VlmRecipe, robot: Robot) -> RealNav:
     """It knows no places: whatever a checkpoint held of its last building is dropped."""
+    backbone, earlier = starting_backbone(name, recipe, robot)
+    kept: dict[str, Any] = {"prompt": PROMPT, "frame_label": FRAME_LABELS[recipe.history_rule or "streaming"]}
+    kept["head_widths"] = HEAD_WIDTHS
+    if isinstance(earlier, RealNav):
+        kept = earlier.config.model_dump(include={"history_rule", "history_frames", *kept})
+        if earlier.config.head != recipe.head:
+            if recipe.head != "modes":
+                raise InputError(f"{name}: its head has modes, which cannot be taken away. Set `head: modes`.")
+            earlier.head.add_modes()
+    config = PolicyConfig(robot=robot, backbone=backbone.config, head=recipe.head, **kept | recipe.prompting)
+    model = RealNav(config, backbone)
+    if isinstance(earlier, RealNav):
+        model.head = earlier.head
+    return place(model, recipe.bf16)
+
+
+def starting_backbone(name: str, recipe: Recipe, robot: Robot) -> tuple[Vlm, Navigator | None]:
+    """And the policy that it came from, if it is not a stock model's."""
     check_model(name)
     torch.manual_seed(recipe.seed)
-    asked = recipe.model_dump(include={"history_rule", "history_frames", "prompt", "frame_label"}, exclude_none=True)
-    camera = robot.camera.resized(min(recipe.frame_width_px or FRAME_WIDTH_PX, robot.camera.width))
-    if backbone_kind(Path(name)) is None:
-        config, backbone = stock_backbone(name, camera.width, camera.height)
-        words: dict[str, Any] = {
-            "prompt": PROMPT,
-            "frame_label": FRAME_LABELS[recipe.history_rule or "streaming"],
-        } | asked
-        policy = PolicyConfig(robot=robot, backbone=config, head=recipe.head, head_widths=HEAD_WIDTHS, **words)
-        return place(RealNav(policy, backbone), recipe.bf16)
-
-    earlier = load_model(Path(name))
-    old, old_backbone = earlier.config, earlier.backbone
-    assert isinstance(old.backbone, VlmConfig) and isinstance(old_backbone, Vlm)
-    if old.head != recipe.head:
-        if recipe.head != "modes":
-            raise InputError(f"{name}: its head has modes, which cannot be taken away. Set `head: modes`.")
-        earlier.head.add_modes()
-    camera = robot.camera.resized(min(recipe.frame_width_px or old.backbone.frame_px[0], robot.camera.width))
-    config = old.backbone.model_copy(update={"frame_px": old_backbone.family.frame_px(camera.width, camera.height)})
-    kept = old.model_dump(include={"history_rule", "history_frames", "prompt", "frame_label", "head_widths"})
-    backbone = Vlm(config, old_backbone.vlm, old_backbone.tokenizer)
-    backbone.navigation_tokens = old_backbone.navigation_tokens
-    model = RealNav(PolicyConfig(robot=robot, backbone=config, head=recipe.head, **kept | asked), backbone)
-    model.head = earlier.head
-    return place(model, recipe.bf16)
+    earlier = load_model(Path(name)) if backbone_kind(Path(name)) else None
+    old: Any = earlier and earlier.backbone
+    width_px = recipe.frame_width_px or (old.config.frame_px[0] if earlier else FRAME_WIDTH_PX)
+    camera = robot.camera.resized(min(width_px, robot.camera.width))
+    if earlier is None:
+        _, old = stock_backbone(name, camera.width, camera.height)
+        if not recipe.geometry:
+            return old, None
+    config = old.config.model_copy(update={"frame_px": old.family.frame_px(camera.width, camera.height)})
+    backbone: Vlm
+    if isinstance(old, GeometricVlm):
+        backbone = GeometricVlm(config, old.vlm, old.tokenizer, old.geometry)
+        backbone.fusion = old.fusion
+    elif recipe.geometry:
+        encoder = published_encoder(recipe.geometry)
+        config = config.model_copy(update={"geometry": GeometryConfig(shape=encoder.shape, fusing=recipe.fusing)})
+        backbone = GeometricVlm(config, old.vlm, old.tokenizer, encoder)
+    else:
+        backbone = Vlm(config, old.vlm, old.tokenizer)
+    backbone.navigation_tokens = old.navigation_tokens
+    return backbone, earlier

@@ -6,27 +6,32 @@ from contextlib import contextmanager
 from peft import LoraConfig, LoraModel
 from torch import nn
 
-from scan2nav.vlm.recipe import VlmRecipe
+from scan2nav.vlm.recipe import Recipe
 from vln_common.progress import say
-from vln_policy.models.realnav import RealNav
+from vln_policy.models.navigator import Navigator
 from vln_policy.models.vlm.backbone import Vlm
 from vln_policy.models.vlm.loading import place
 
 
 @contextmanager
-def tuned(model: RealNav, recipe: VlmRecipe) -> Iterator[None]:
+def tuned(model: Navigator, recipe: Recipe) -> Iterator[None]:
     """Within the block it can be trained. After it, adapters are merged: a checkpoint holds only the stock layers."""
     backbone = model.backbone
     assert isinstance(backbone, Vlm)
     backbone.vision_share, backbone.language_share = recipe.vision_share, recipe.language_share
-    parts = [*(backbone.vision if recipe.vision_share else ()), *([backbone.language] if recipe.language_share else ())]
+    backbone.projector_share = recipe.vision_share if recipe.projector_share is None else recipe.projector_share
+    shares = {layer: recipe.vision_share for part in backbone.vision for layer in part.modules()}
+    shares |= dict.fromkeys(backbone.projector.modules(), backbone.projector_share)
+    shares |= dict.fromkeys(backbone.language.modules(), recipe.language_share)
+    layers = {layer for layer, share in shares.items() if share}
     model.requires_grad_(True)
-    backbone.vlm.requires_grad_(False)
+    backbone.pretrained.requires_grad_(False)
     adapters = None
     if recipe.tuning == "full":
-        nn.ModuleList(parts).requires_grad_(True)
-    elif parts:
-        linear = {layer for part in parts for layer in part.modules() if isinstance(layer, nn.Linear)}
+        for layer in layers | ({backbone.vlm.lm_head} if recipe.speaks and recipe.language_share else set()):
+            for weight in layer.parameters(recurse=False):
+                weight.requires_grad_(True)
+    elif linear := {layer for layer in layers if isinstance(layer, nn.Linear)}:
         names = [name for name, layer in backbone.vlm.model.named_modules() if layer in linear]
         config = LoraConfig(r=recipe.lora_rank, lora_alpha=2 * recipe.lora_rank, target_modules=names)
         adapters = LoraModel(backbone.vlm.model, config, "default")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from vln_policy.language.english import english_of
 from vln_policy.language.interpreter import Interpreter
 from vln_policy.models.compact.backbone import SURE_NATS, Compact, Situation
 from vln_policy.models.config import PolicyConfig
-from vln_policy.models.realnav import RealNav
+from vln_policy.models.navigator import Model
 
 
 @dataclass
@@ -37,8 +37,8 @@ class EpisodeState:
         return cls(instruction, History(config.history_rule, config.history_frames))
 
 
-class Policy:
-    def __init__(self, model: RealNav) -> None:
+class Policy(Generic[Model]):
+    def __init__(self, model: Model) -> None:
         self.model = model
         self.config = model.config
         self.card = Card(**{name: getattr(self.config, name) for name in Card.model_fields})
@@ -74,6 +74,8 @@ class Policy:
         state = EpisodeState.new(self.config, instruction)
         if self.config.places:
             state.progress = Progress(self.itinerary(instruction))
+        elif not instruction.strip():
+            raise UnknownPlace("The instruction is blank. Say where to go.")
         return state
 
     @torch.no_grad()
@@ -81,12 +83,12 @@ class Policy:
         """One step of several episodes: `rgb` is (B, H, W, 3), and `odom` (B, 3)."""
         inputs = self.observe(states, rgb, odom)
         asked = [self._guided(s, i) if s.progress else i for s, i in zip(states, inputs, strict=True)]
-        plans = self._plans(asked)
+        plans = self.model.plans(asked)
         for number, state in enumerate(states):
             # A stop is passed on only at the end of the last leg.
             while plans[number].stop and state.progress and not state.progress.on_last_leg:
-                plans[number] = self._plans([self._guided(state, inputs[number], stopped=True)])[0]
-            state.expected_pose = compose(state.expected_pose, plans[number].waypoints[EXECUTED_WAYPOINTS - 1])
+                plans[number] = self.model.plans([self._guided(state, inputs[number], stopped=True)])[0]
+            state.expected_pose = compose(state.expected_pose, plans[number].waypoints[:EXECUTED_WAYPOINTS][-1])
         return plans
 
     def _guided(self, state: EpisodeState, situation: Situation, stopped: bool = False) -> Situation:
@@ -99,21 +101,18 @@ class Policy:
     def _imagine(self, labels: list[str], poses: np.ndarray) -> list[Plan]:
         beliefs = np.insert(poses, 3, 4 * SURE_NATS, 1)
         texts = (self.model.text(plain_request(label)) for label in labels)
-        return self._plans([Situation(text, belief) for text, belief in zip(texts, beliefs, strict=True)])
-
-    def _plans(self, inputs: list[Any]) -> list[Plan]:
-        return self.model.head.plans(self.model(inputs).best())
+        return self.model.plans([Situation(text, belief) for text, belief in zip(texts, beliefs, strict=True)])
 
     @torch.no_grad()
     def observe(self, states: list[EpisodeState], rgb: np.ndarray, odom: np.ndarray | None) -> list[Any]:
         """Add a frame to each episode, and give the model's inputs."""
         self.check(rgb, odom)
         features = self.model.backbone.encode(rgb, [state.cache for state in states])
-        inputs = []
+        inputs, measured = [], odom is not None and not self.model.discrete
         for i, state in enumerate(states):
             if odom is not None:
                 state.expected_pose = odom[i].astype(float)
-            frames = state.history.add(features[i], state.expected_pose, measured=odom is not None)
+            frames = state.history.add(features[i], state.expected_pose, measured)
             inputs.append(self.model.backbone.prepare(self.model.prompt(state.instruction, frames), state.cache))
         return inputs
 

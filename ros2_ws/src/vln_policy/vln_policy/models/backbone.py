@@ -18,7 +18,12 @@ class Query:
     number: int
 
 
-Prompt = Sequence[str | Seen | Query]
+@dataclass(frozen=True)
+class Reply:
+    """Ends a prompt that is answered in words."""
+
+
+Prompt = Sequence[str | Seen | Query | Reply]
 QUERIES = 3
 
 
@@ -40,6 +45,10 @@ class Backbone(nn.Module, ABC):
     @abstractmethod
     def forward(self, prepared: Sequence[Any]) -> Tensor:
         """(B, queries, width): the final state of each query token."""
+
+    def as_history(self, frames: list[Seen]) -> list[Seen]:
+        """An episode's frames, oldest first, as a navigation prompt shows them."""
+        return frames
 
     def rate_share(self, name: str) -> float:
         """A parameter's learning rate, as a share of the head's."""

@@ -14,11 +14,12 @@ from vln_common.files import atomic, read_data, write_bytes, write_data
 from vln_policy.models.compact.backbone import Compact
 from vln_policy.models.compact.text import TextEncoder
 from vln_policy.models.config import PolicyConfig
+from vln_policy.models.navigator import Navigator
 from vln_policy.models.realnav import RealNav
 from vln_policy.models.vlm.config import VlmConfig
 
 
-def save_model(model: RealNav, folder: Path) -> None:
+def save_model(model: Navigator, folder: Path) -> None:
     """Whatever was there is unusable from the first write until the last, so that two policies are never mixed."""
     backbone: Any = model.backbone
     tokenizer = (backbone.text if isinstance(backbone, Compact) else backbone).tokenizer
@@ -45,7 +46,7 @@ def backbone_kind(folder: Path) -> str | None:
     return read_data(path, _Kind).backbone.get("kind") if path.is_file() else None
 
 
-def load_model(folder: Path) -> RealNav:
+def load_model(folder: Path) -> Navigator:
     folder = policy_folder(folder)
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder}: holds no policy. Give a folder that `scan2nav adapt` has finished.")
@@ -60,12 +61,14 @@ def load_model(folder: Path) -> RealNav:
         raise InputError(f"{folder / 'model.safetensors'}: cannot be read ({error}). Copy it again.") from error
 
 
-def _assembled(config: PolicyConfig, weights: dict[str, Tensor], tokenizer: Tokenizer) -> RealNav:
+def _assembled(config: PolicyConfig, weights: dict[str, Tensor], tokenizer: Tokenizer) -> Navigator:
     if isinstance(config.backbone, VlmConfig):
-        from vln_policy.models.vlm.loading import WEIGHTS, place, restored_backbone  # Seconds that compact is spared.
+        # These take seconds, which compact is spared.
+        from vln_policy.models.spaact.model import SpaAct
+        from vln_policy.models.vlm.loading import WEIGHTS, place, restored_backbone
 
         backbone = restored_backbone(config.backbone, weights, tokenizer)
-        model = RealNav(config, backbone)
+        model = (SpaAct if config.method == "spaact" else RealNav)(config, backbone)
         model.load_state_dict(weights | backbone.vlm.state_dict(prefix=WEIGHTS))
         return place(model.requires_grad_(False))
     text = TextEncoder.untrained(config.backbone.text_encoder, tokenizer)

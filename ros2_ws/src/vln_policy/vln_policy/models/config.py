@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from vln_policy.card import Card
 from vln_policy.history import Rule
@@ -22,7 +22,7 @@ Template = Annotated[str, AfterValidator(checked_prompt)]
 
 
 class PolicyConfig(Card):
-    method: Literal["realnav"] = "realnav"
+    method: Literal["realnav", "spaact"] = "realnav"
     backbone: CompactConfig | VlmConfig
     prompt: Template = "{instruction}"
     """The frames stand at `{frames}`, or else at its end."""
@@ -33,4 +33,10 @@ class PolicyConfig(Card):
     head: Head = "modes"
     """`regression` is the paper's: one trajectory, which stops by not moving."""
     head_widths: tuple[int, int] = (128, 64)
-    """The paper's are 512 and 256."""
+    """The paper's are 512 and 256. SpaAct has no head but its language model's."""
+
+    @model_validator(mode="after")
+    def _can_speak(self) -> "PolicyConfig":
+        if self.method == "spaact" and not isinstance(self.backbone, VlmConfig):
+            raise ValueError("SpaAct's backbone must be a VLM")
+        return self

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from os.path import commonprefix
+from itertools import takewhile
 
 import numpy as np
 import torch
@@ -31,7 +31,7 @@ def choose(backbone: Vlm, scripts: Sequence[Script], options: Sequence[str]) -> 
     replies = [backbone.scribe.reply(option) for option in options]
     left = [list(range(len(options))) for _ in scripts]
     while rows := [row for row, numbers in enumerate(left) if len(numbers) > 1]:
-        said = [commonprefix([replies[number] for number in left[row]]) for row in rows]
+        said = [_common([replies[number] for number in left[row]]) for row in rows]
         logits = backbone.logits([_begun(scripts[row], words, 1) for row, words in zip(rows, said, strict=True)])
         if not logits.isfinite().all():  # The first option would win, and a broken model be taken to have arrived.
             raise RuntimeError("The model's output is not finite.")
@@ -40,6 +40,10 @@ def choose(backbone: Vlm, scripts: Sequence[Script], options: Sequence[str]) -> 
             best = following[int(scores[following].argmax())]
             left[row] = [number for number, token in zip(left[row], following, strict=True) if token == best]
     return [numbers[0] for numbers in left]
+
+
+def _common(replies: list[list[int]]) -> list[int]:
+    return [tokens[0] for tokens in takewhile(lambda tokens: len(set(tokens)) == 1, zip(*replies, strict=False))]
 
 
 def _begun(script: Script, tokens: Sequence[int], wanted: int) -> Script:

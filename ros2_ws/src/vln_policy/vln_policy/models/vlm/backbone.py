@@ -33,7 +33,7 @@ class Vlm(Backbone):
             raise ValueError(f"its encoder cannot take frames of {config.frame_px}")
         self.config, self._offsets = config, self.family.offsets(*config.frame_px)
         self._tokens = self._offsets.shape[1]
-        self._scribe = Scribe(self.family, tokenizer, self._tokens)
+        self.scribe = Scribe(self.family, tokenizer, self._tokens)
         self._prefixes = Prefixes()
         words = self.language.get_input_embeddings().weight.detach()[:4096].float().cpu()
         self.width = words.shape[1]
@@ -41,6 +41,7 @@ class Vlm(Backbone):
         self.frame_width_px = max(Backbone.frame_width_px, config.frame_px[0])
         self.navigation_tokens = nn.Parameter(words.mean(0) + words.std(0) * torch.randn(QUERIES, self.width))
         self.bf16, self.vision_share, self.language_share = False, 1.0, 1.0
+        self.projector_share = 1.0
 
     @property
     def language(self) -> Any:
@@ -50,18 +51,28 @@ class Vlm(Backbone):
     def vision(self) -> list[nn.Module]:
         return [part for part in self.vlm.model.children() if part is not self.language]
 
+    @property
+    def projector(self) -> nn.Module:
+        return self.vlm.model.get_submodule(self.family.projector)
+
+    @property
+    def pretrained(self) -> nn.Module:
+        """All that was not made for navigation."""
+        return self.vlm
+
     def rate_share(self, name: str) -> float:
-        if name.startswith(f"vlm.model.{self.family.language}."):
+        if name.startswith((f"vlm.model.{self.family.language}.", "vlm.lm_head.")):
             return self.language_share
+        if name.startswith(f"vlm.model.{self.family.projector}."):
+            return self.projector_share
         return self.vision_share if name.startswith("vlm.") else 1.0
 
     def train(self, mode: bool = True) -> "Vlm":
         self._prefixes.clear()  # The weights that made them may be about to change, or have changed.
         return super().train(mode)
 
-    def encode(self, rgb: np.ndarray, caches: list[dict[str, Any]]) -> Sequence[Tensor]:
-        sized = [Image.fromarray(frame).resize(self.config.frame_px, Image.Resampling.BICUBIC) for frame in rgb]
-        pixels = [torch.from_numpy(np.array(frame)) for frame in sized]
+    def encode(self, rgb: np.ndarray, caches: list[dict[str, Any]]) -> Sequence[Any]:
+        pixels = resized(rgb, self.config.frame_px)
         if any(weight.requires_grad for part in self.vision for weight in part.parameters()):
             return pixels
         step = max(1, TOKENS_AT_ONCE // self._tokens)
@@ -70,14 +81,22 @@ class Vlm(Backbone):
             return [tokens.to("cpu", copy=True) for batch in batches for tokens in batch]
 
     def prepare(self, prompt: Prompt, cache: dict[str, Any]) -> Script:
-        ids, most = self._scribe.ids(prompt), self.language.config.max_position_embeddings
+        ids, most = self.scribe.ids(prompt), self.language.config.max_position_embeddings
         if len(ids) > most:
             raise ValueError(f"The prompt has {len(ids)} tokens, and the model reads {most}. Shorten the instruction.")
         frames = [part.features for part in prompt if isinstance(part, Seen)]
         return Script(ids, frames, weakref.ref(cache.setdefault("episode", Episode())))
 
     def forward(self, prepared: Sequence[Script]) -> Tensor:
-        scripts = list(prepared)
+        return self._states(list(prepared)).view(len(prepared), -1, self.width)
+
+    def logits(self, scripts: list[Script]) -> Tensor:
+        """(every script's wanted tokens, vocabulary): for the token that follows each."""
+        states = self._states(scripts)
+        with self._precision():
+            return self.vlm.lm_head(states).float()
+
+    def _states(self, scripts: list[Script]) -> Tensor:
         if self.training or torch.is_grad_enabled():
             return self._read(scripts, [0] * len(scripts), None)
         step = max(1, TOKENS_AT_ONCE // max(len(script.ids) for script in scripts))
@@ -85,12 +104,13 @@ class Vlm(Backbone):
         return torch.cat([self._read(batch, *self._prefixes.recall(batch)) for batch in batches])
 
     def _read(self, scripts: list[Script], known: list[int], cache: Any) -> Tensor:
-        """The queries' states. The first `known` tokens of each script are in the cache."""
+        """The wanted states, in a row. The first `known` tokens of each script are in the cache."""
         device, rows = self.navigation_tokens.device, list(zip(scripts, known, strict=True))
         ids = _padded([script.ids[n:] for script, n in rows], device)
         where = _padded([positions(script.ids, self._offsets).T[n:] for script, n in rows], device).permute(2, 0, 1)
         # With no mask, transformers takes each jump in the positions for the start of another sequence.
-        real = torch.cat([_real(known, device), _real([len(script.ids) - n for script, n in rows], device)], 1)
+        new = _real([len(script.ids) - n for script, n in rows], device)
+        real = torch.cat([_real(known, device), new], 1)
         slots, queries = ids == SLOT, ids <= FIRST_QUERY
         frames = [f for script, n in rows for f in script.frames[(script.ids[:n] == SLOT).sum() // self._tokens :]]
 
@@ -107,9 +127,10 @@ class Vlm(Backbone):
             ).last_hidden_state
         if cache is not None:
             self._prefixes.keep(scripts, cache, real)
-        return states[queries].view(len(scripts), -1, self.width).float()
+        before = _real([len(script.ids) - n - script.wanted for script, n in rows], device, new.shape[1])
+        return states[new & ~before].float()
 
-    def _tokens_of(self, frames: list[Tensor]) -> Tensor:
+    def _tokens_of(self, frames: list[Any]) -> Tensor:
         """(levels, every frame's tokens, width). A frame that several prompts show is encoded once."""
         device, distinct = self.navigation_tokens.device, {id(frame): frame for frame in frames}
         numbers = {key: number for number, key in enumerate(distinct)}
@@ -128,9 +149,13 @@ class Vlm(Backbone):
         return torch.autocast(self.navigation_tokens.device.type, torch.bfloat16, enabled=self.bf16)
 
 
+def resized(rgb: np.ndarray, size: tuple[int, int]) -> list[Tensor]:
+    return [torch.from_numpy(np.array(Image.fromarray(frame).resize(size, Image.Resampling.BICUBIC))) for frame in rgb]
+
+
 def _padded(rows: list[np.ndarray], device: torch.device) -> Tensor:
     return pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True).to(device, torch.long)
 
 
-def _real(lengths: list[int], device: torch.device) -> Tensor:
-    return (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).to(device)
+def _real(lengths: list[int], device: torch.device, size: int = 0) -> Tensor:
+    return (torch.arange(size or max(lengths)) < torch.tensor(lengths)[:, None]).to(device)

@@ -6,6 +6,7 @@ from pydantic import field_validator
 
 from vln_common.camera import Pixels
 from vln_common.files import Settings
+from vln_policy.models.geometry.config import GeometryConfig
 
 Colour = tuple[float, float, float]
 _NAMES_CODE = ("auto_map", "custom_pipelines", "quantization_config", "transformers_weights", "fusion_config")
@@ -21,6 +22,7 @@ class VlmConfig(Settings):
     """The width and height to which every frame is resized."""
     pixel_mean: Colour
     pixel_std: Colour
+    geometry: GeometryConfig | None = None
 
     @field_validator("model")
     @classmethod

@@ -23,9 +23,17 @@ class Family(ABC):
     after_frame: ClassVar[tuple[str, ...]]
     language: ClassVar[str]
     """The attribute that holds the language model. All the rest is the image encoder."""
+    projector: ClassVar[str]
+    """The part of the image encoder that leads into the language model."""
+    before_reply: ClassVar[str] = ""
 
     def __init__(self, config: Any) -> None:
         self.config = config
+
+    @property
+    @abstractmethod
+    def token_px(self) -> int:
+        """The side of the square that one token stands for."""
 
     @abstractmethod
     def frame_px(self, width: int, height: int) -> tuple[int, int]:
@@ -44,11 +52,11 @@ class Family(ABC):
         return {"position_ids": positions[0]}
 
 
-class Qwen3Vl(Family):
+class Qwen25Vl(Family):
     user_turn = Marker("<|im_start|>"), "user\n"
     assistant_turn = Marker("<|im_end|>"), "\n", Marker("<|im_start|>"), "assistant\n"
     before_frame, after_frame = (Marker("<|vision_start|>"),), (Marker("<|vision_end|>"),)
-    language = "language_model"
+    language, projector = "language_model", "visual.merger"
 
     @property
     def token_px(self) -> int:
@@ -69,7 +77,18 @@ class Qwen3Vl(Family):
         patches = patches.permute(0, 2, 5, 3, 6, 1, 4, 7).reshape(-1, 3, 1, side * side)
         grids = torch.tensor([[1, height // side, width // side]] * count, device=pixels.device)
         seen = model.visual(patches.expand(-1, -1, vision.temporal_patch_size, -1).flatten(1), grid_thw=grids)
-        return torch.stack([seen.pooler_output, *seen.deepstack_features]).unflatten(1, (count, -1)).transpose(0, 1)
+        return torch.stack(self._levels(seen)).unflatten(1, (count, -1)).transpose(0, 1)
+
+    def _levels(self, seen: Any) -> list[Tensor]:
+        return [seen.pooler_output]
+
+    def placed(self, positions: Tensor, slots: Tensor, levels: Tensor) -> dict[str, Any]:
+        return {"position_ids": positions}
+
+
+class Qwen3Vl(Qwen25Vl):
+    def _levels(self, seen: Any) -> list[Tensor]:
+        return [seen.pooler_output, *seen.deepstack_features]
 
     def placed(self, positions: Tensor, slots: Tensor, levels: Tensor) -> dict[str, Any]:
         return {"position_ids": positions, "visual_pos_masks": slots, "deepstack_visual_embeds": list(levels) or None}
@@ -80,7 +99,7 @@ class SmolVlm(Family):
     assistant_turn = Marker("<end_of_utterance>"), "\nAssistant:"
     before_frame = Marker("<fake_token_around_image>"), Marker("<global-img>")
     after_frame = (Marker("<fake_token_around_image>"),)
-    language = "text_model"
+    language, projector, before_reply = "text_model", "connector", " "
 
     @property
     def token_px(self) -> int:
@@ -98,13 +117,18 @@ class SmolVlm(Family):
         return model.connector(model.vision_model(pixel_values=pixels).last_hidden_state)[:, None]
 
 
-FAMILIES: dict[str, type[Family]] = {"qwen3_vl": Qwen3Vl, "idefics3": SmolVlm, "smolvlm": SmolVlm}
+FAMILIES: dict[str, type[Family]] = {
+    "qwen2_5_vl": Qwen25Vl,
+    "qwen3_vl": Qwen3Vl,
+    "idefics3": SmolVlm,
+    "smolvlm": SmolVlm,
+}
 """By `model_type`."""
 
 
 def family_of(config: dict[str, Any], name: str) -> type[Family]:
     if (kind := str(config.get("model_type"))) not in FAMILIES:
-        raise InputError(f"{name}: is a model of type {kind}. Give a Qwen3-VL or a SmolVLM.")
+        raise InputError(f"{name}: is a model of type {kind}. Give a Qwen3-VL, a Qwen2.5-VL or a SmolVLM.")
     return FAMILIES[kind]
 
 

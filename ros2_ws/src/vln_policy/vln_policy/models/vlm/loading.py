@@ -9,7 +9,9 @@ from transformers import CONFIG_MAPPING, MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, A
 from transformers.image_processing_base import ImageProcessingMixin
 
 from vln_common.errors import InputError
-from vln_policy.models.realnav import RealNav
+from vln_policy.models.geometry.backbone import GeometricVlm
+from vln_policy.models.geometry.encoder import Vggt
+from vln_policy.models.navigator import Model
 from vln_policy.models.vlm.backbone import Vlm
 from vln_policy.models.vlm.config import VlmConfig, inert
 from vln_policy.models.vlm.families import family_of
@@ -54,16 +56,19 @@ def restored_backbone(config: VlmConfig, weights: dict[str, Tensor], tokenizer: 
     own = {name.removeprefix(WEIGHTS): weights.pop(name) for name in list(weights) if name.startswith(WEIGHTS)}
     # The configuration still names the stock model's precision, to which tuned weights must not be rounded.
     dtype = torch.bfloat16 if all(weight.dtype == torch.bfloat16 for weight in own.values()) else torch.float
-    return Vlm(config, _model(None, _built(config.model), dtype=dtype, state_dict=own), tokenizer)
+    vlm = _model(None, _built(config.model), dtype=dtype, state_dict=own)
+    if config.geometry:
+        return GeometricVlm(config, vlm, tokenizer, Vggt(config.geometry.shape))
+    return Vlm(config, vlm, tokenizer)
 
 
-def place(model: RealNav, bf16: bool | None = None) -> RealNav:
+def place(model: Model, bf16: bool | None = None) -> Model:
     """Move it to CUDA if there is one. In bf16, by default wherever CUDA has it, only frozen weights are rounded."""
     assert isinstance(model.backbone, Vlm)
     cuda = torch.cuda.is_available()
     model.backbone.bf16 = cuda and torch.cuda.is_bf16_supported(including_emulation=False) if bf16 is None else bf16
     # Not `to(dtype)`, which would round the rotary frequencies too.
-    for weight in model.backbone.vlm.parameters():
+    for weight in model.backbone.pretrained.parameters():
         weight.data = weight.data.to(
             torch.bfloat16 if model.backbone.bf16 and not weight.requires_grad else torch.float
         )

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache
 
-from vln_policy.models.vlm.script import FIRST_QUERY, SLOT, Script
+from vln_policy.models.vlm.script import SLOT, Script
 
 BUDGET_BYTES = 3 * 2**30
 
@@ -60,10 +60,9 @@ def _episode(script: Script) -> Episode | None:
 
 
 def _shared(old: Script, new: Script) -> int:
-    """The tokens before the first other word, other frame or query."""
-    size = min(len(old.ids), len(new.ids))
-    differs = (old.ids[:size] != new.ids[:size]) | (new.ids[:size] <= FIRST_QUERY)
-    ends = np.flatnonzero(differs)[:1].tolist()
+    """The tokens before the first other word, other frame or wanted state."""
+    size = min(len(old.ids), len(new.ids) - new.wanted)
+    ends = [size, *np.flatnonzero(old.ids[:size] != new.ids[:size])[:1].tolist()]
     starts = np.flatnonzero(np.diff((new.ids == SLOT).astype(int), prepend=0) == 1)
     ends += [int(start) for start, a, b in zip(starts, old.frames, new.frames, strict=False) if a is not b]
-    return min(ends, default=0)
+    return min(ends)

@@ -11,7 +11,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from vln_policy.history import Seen
-from vln_policy.models.backbone import Prompt, Query
+from vln_policy.models.backbone import QUERIES, Prompt, Query, Reply
 from vln_policy.models.vlm.families import Family, Marker
 
 SLOT, FIRST_QUERY = -1, -2
@@ -25,6 +25,8 @@ class Script:
     """Their features, in the order of the slots."""
     episode: Callable[[], Any] | None = field(default=None, compare=False)
     """A weak reference to what its episode's keys and values are kept under."""
+    wanted: int = QUERIES
+    """How many of the last tokens' states are asked for."""
 
 
 class Scribe:
@@ -43,8 +45,12 @@ class Scribe:
             lambda text: words.encode(text.encode(errors="replace").decode(), add_special_tokens=False).ids
         )
 
+    def reply(self, text: str) -> list[int]:
+        """The assistant's words, and the marker that ends a turn."""
+        return [*self._spell(self._family.before_reply + text), self._markers[self._family.assistant_turn[0]]]
+
     def ids(self, prompt: Prompt) -> np.ndarray:
-        """The user's turn ends at the first query."""
+        """The user's turn ends at the first query, or at the reply."""
         family = self._family
         pieces: list[str | list[int]] = [*family.user_turn]
         for part in prompt:
@@ -52,6 +58,8 @@ class Scribe:
                 pieces += [*family.before_frame, self._slots, *family.after_frame]
             elif isinstance(part, Query):
                 pieces += [*(family.assistant_turn if part.number == 0 else ()), [FIRST_QUERY - part.number]]
+            elif isinstance(part, Reply):
+                pieces += family.assistant_turn
             else:
                 pieces.append(str(part))
         ids: list[int] = []

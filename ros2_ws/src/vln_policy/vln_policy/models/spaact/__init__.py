@@ -1,0 +1,1 @@
+"""SpaAct: a language model that names the next action."""

@@ -1,0 +1,1 @@
+"""SpaAct: its two spatial tasks, the TriPA curriculum, and its two stages of training."""
