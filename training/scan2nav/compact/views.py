@@ -57,7 +57,7 @@ class Cutter:
         return torch.where(put[:, None], donors, panoramas)
 
     def relit(self, panoramas: Tensor) -> Tensor:
-        """Under other lamps: brightness changes with the way a surface faces, and in patches that lie on the surfaces."""
+        """Under other lamps: brightness changes with the way a surface faces, and in patches that lie on it."""
         count, log_nearness = len(panoramas), functional.avg_pool2d(panoramas[:, 4:].log(), 2)
         smooth = functional.avg_pool2d(log_nearness, 3, 1, 1, count_include_pad=False)
         facing = (torch.cat(torch.gradient(smooth, dim=(2, 3)), 1) / (2 * PIXEL_RAD)).tanh()

@@ -14,8 +14,8 @@ from vln_common.planar import compose
 from vln_common.robot import Robot
 
 LEAST_M, MOST_M = (0.25, 0.25, 0.25), (0.7, 0.7, 1.1)
-ENDS_ROOM_M, BESIDE_M = 1.1, (1.1, 2.0)
-"""From a box's centre to the ends of a route, and to any of it when the box is not to be in the way."""
+ENDS_ROOM_M, ON_THE_WAY_M, BESIDE_M = 1.1, (0.0, 0.3), (1.1, 2.0)
+"""From a box's centre to the ends of any route, and to its own route."""
 SHADES = np.array([0.85, 0.65, 1.0])
 """Of the faces across x, y and z."""
 
@@ -53,8 +53,9 @@ def put_down(world: World, robot: Robot, episodes: list[Episode], in_the_way: bo
     ends = np.concatenate([episode.route[[0, -1]] for episode in episodes])
     avoided = ends if in_the_way else np.concatenate([episode.route for episode in episodes])
     reachable = drivable(grid, robot)[grid.cells(ends)]
+    least_m, most_m = ON_THE_WAY_M if in_the_way else BESIDE_M
     for episode in episodes[::2]:
-        angle, away_m = rng.uniform(0, 2 * np.pi, 32), rng.uniform(*((0, 0.3) if in_the_way else BESIDE_M), (32, 1))
+        angle, away_m = rng.uniform(0, 2 * np.pi, 32), rng.uniform(least_m, most_m, (32, 1))
         spots = rng.choice(episode.route, 32) + away_m * np.column_stack([np.cos(angle), np.sin(angle)])
         clear = np.linalg.norm(spots[:, None] - avoided, axis=2).min(1) >= ENDS_ROOM_M
         for spot in spots[clear & grid.free[grid.cells(spots)]][:1]:

@@ -24,7 +24,7 @@ class Ranger(nn.Module):
             *(nn.Conv2d(64, 64, (1, 3), padding=(0, 3), dilation=(1, 3)), nn.ReLU()),
             nn.Conv2d(64, len(EDGES_M) - 1, 1),
         )
-        for layer in (layer for layer in self.layers[:-1] if isinstance(layer, nn.Conv2d)):
+        for layer in [layer for layer in self.layers if isinstance(layer, nn.Conv2d)][:-1]:
             nn.init.kaiming_normal_(layer.weight)
 
     def forward(self, rgb: Tensor) -> Tensor:
