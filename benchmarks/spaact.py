@@ -9,7 +9,7 @@ table    the paper's Table 2 and stage 2, from generated houses to unseen ones; 
 realnav  RealNav in one house, with and without the two tasks
 scan     what `adapt --method spaact` trains for RUN, judged in the mesh that was scanned
 
-`--size` multiplies steps, houses and episodes. None of these are R2R figures.
+`--size` multiplies the steps, and its root the houses, routes and episodes. None of these are R2R figures.
 """
 
 import argparse
@@ -62,21 +62,21 @@ SMALL = SpaActRecipe(
 )
 OFF = {"tripa": False, "retrospection": False, "frame_selection": False}
 ROWS = {
+    "full": (tuple(OFF), 3),
     "base": ((), 3),
     "TriPA": (("tripa",), 1),
     "AR": (("retrospection",), 1),
     "FFS": (("frame_selection",), 1),
     "AR + FFS": (("retrospection", "frame_selection"), 1),
-    "full": (tuple(OFF), 3),
     "stage 2": (tuple(OFF), 1),
 }
 """What each switches on, and its seeds."""
 HOUSES, UNSEEN, EPISODES, STEPS, QUESTIONS = 60, 10, 300, 20_000, 600
-FIRST_UNSEEN = 500
+FIRST_UNSEEN, BARS = 500, (0.9, 0.8)
 
 
-def sized(count):
-    return max(1, round(count * options.size))
+def sized(count, power=1.0):
+    return max(1, round(count * options.size**power))
 
 
 def kept(path, measure):
@@ -165,7 +165,7 @@ def house(folder):
 
 
 def table(folder):
-    corpus = Corpus(houses=sized(HOUSES), routes_per_house=60)
+    corpus = Corpus(houses=sized(HOUSES, 0.5), routes_per_house=max(4, sized(120, 0.5)))
 
     def described(make):
         scene = make()
@@ -174,7 +174,7 @@ def table(folder):
     @cache
     def unseen(number):
         world, site = generated_site(FIRST_UNSEEN + number, 2 + number % 5, Robot())
-        routes = max(sized(EPISODES), 30) // houses
+        routes = max(1, sized(EPISODES, 0.5) // houses)
         return described(lambda: TrainingScene(world, site.goals, draw_episodes(site, "test", routes, number)))
 
     def measure(switches, seed, stage2):
@@ -196,7 +196,7 @@ def table(folder):
         each = [(folder / f"{prefix}-{n}", make, np.random.default_rng([1, n])) for n, make in enumerate(makers)]
         return [drive for where, make, rng in each for drive in stepped_drives(where, make, model, common, rng)]
 
-    houses, results = max(3, sized(UNSEEN)), {}
+    houses, results = max(2, sized(UNSEEN, 0.5)), {}
     scenes = [cache(partial(described, make)) for make in corpus.opened(Robot(), 0)[0].scenes]
     common = SMALL.model_copy(update=OFF | {"history_frames": 9, "batch": 32, "goals_per_view": 1})
     name = stock(folder / "stock", (episode.instruction for make in scenes for episode in make().episodes))
@@ -207,11 +207,11 @@ def table(folder):
                 found = kept(folder / f"{row} {seed}.json", partial(measure, switches, seed, row == "stage 2"))
                 results.setdefault(row, []).append(found)
                 print(f"{row:<9} seed {seed}, {found['episodes']} episodes: {line(found)}", flush=True)
+                for (task, (share, low, high, count)), least in zip(found.get("tasks", {}).items(), BARS, strict=False):
+                    targets.check(f"  {task}, of {count} ({low:.2f} to {high:.2f})", share, least=least)
     sr = {row: np.mean([found["sr"] for found in each]) for row, each in results.items()}
     targets.check("points of SR from base to full, over three seeds", 100 * (sr["full"] - sr["base"]), least=9)
     targets.check("SR after stage 2", sr["stage 2"], least=0.62)
-    for (task, (share, low, high, count)), least in zip(results["full"][0]["tasks"].items(), (0.9, 0.8), strict=True):
-        targets.check(f"{task} in unseen houses, of {count} ({low:.2f} to {high:.2f})", share, least=least)
 
 
 def _link(source, target):
@@ -240,9 +240,9 @@ def scan(folder):
         shutil.copytree(options.run, folder / "run")
     run = Run(folder / "run")
     name = stock(folder / "stock", [episode.instruction for episode in episodes_of(run, "train", site_of(run))])
-    changes = {"steps": (sized(STEPS), sized(STEPS // 2)), "drives": sized(3600), "without": ()}
+    changes = {"steps": (sized(STEPS), sized(STEPS // 2)), "drives": sized(3600, 0.5), "without": ()}
     SpaActJob(name, SMALL.model_copy(update=changes)).train(run)
-    found = Judge(run, max(30, sized(EPISODES))).in_mesh(options.mesh, only=["mesh"])["mesh"].rates
+    found = Judge(run, sized(EPISODES, 0.5)).in_mesh(options.mesh, only=["mesh"])["mesh"].rates
     print(line(found.model_dump()))
     targets.check(f"SR in the scanned mesh, over {found.episodes} episodes", found.sr, least=0.85)
 

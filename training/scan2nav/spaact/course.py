@@ -37,7 +37,8 @@ class Course:
 
     def __init__(self, model: Navigator, drives: Sequence[Footage], stepped: Sequence[Steps], recipe: Recipe) -> None:
         assert isinstance(model.backbone, Vlm)
-        self._model, self._backbone, self._recipe = model, model.backbone, recipe
+        self._model: Any = model
+        self._backbone, self._recipe = model.backbone, recipe
         self._drives: list[Any] = [*drives, *stepped]
         self._pictures = Pictures(model, recipe.varies(Part.appearance))
         self._examiner = Examiner(self._pictures, stepped, recipe.tasks)

@@ -16,11 +16,13 @@ from scan2nav.vlm.drives import RecordedDrive, is_recorded, read_drives, record
 from scan2nav.vlm.recipe import Recipe
 from vln_common.plan import STEP_RAD
 from vln_common.planar import path_length
+from vln_policy.models.geometry.backbone import GeometricVlm
 from vln_policy.models.navigator import Navigator
 from vln_policy.models.spaact.actions import FORWARD, FORWARD_M, RIGHT, STOP, nearest_actions, plan_of
 from vln_policy.policy import Policy
 
-AT_ONCE = 16
+AT_ONCE, AT_ONCE_WITH_GEOMETRY = 16, 4
+"""VGGT's memory of one episode takes gigabytes."""
 PATIENCE = 3.0
 """The expert takes over after so many actions for each step of the route, and a turn all the way round."""
 Pupil = Callable[[Fleet, np.ndarray], np.ndarray]
@@ -48,10 +50,11 @@ def stepped_drives(
         scene = make_scene()
         count = max(1, round(passes * len(scene.episodes)))
         episodes = [scene.episodes[i] for i in np.resize(rng.permutation(len(scene.episodes)), count)]
+        size = AT_ONCE_WITH_GEOMETRY if isinstance(model.backbone, GeometricVlm) else AT_ONCE
         driven = (
             drive
-            for start in range(0, count, AT_ONCE)
-            for drive in _driven(scene, episodes[start : start + AT_ONCE], model, recipe, rng, expert_share)
+            for start in range(0, count, size)
+            for drive in _driven(scene, episodes[start : start + size], model, recipe, rng, expert_share)
         )
         record(folder, scene, model, driven, count, expert_labels, recipe.varies(Part.gait), rng)
     return read_drives(folder, SteppedDrive)

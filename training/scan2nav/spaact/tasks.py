@@ -80,7 +80,7 @@ class Examiner:
         files = drive.frames([*shown, *rng.permutation(np.array(near, int))])
         taken = {self._pictures.read(file).tobytes() for file in files[: len(shown)]}
         *seen, answer = files[: len(shown)]
-        candidates = []
+        candidates: list[Path] = []
         for source, wanted in ((files[len(shown) :], settings.near_negatives), (self._others(drive, rng), 3)):
             source = iter(source)
             while len(candidates) < wanted and (file := next(source, None)):
@@ -97,7 +97,7 @@ class Examiner:
 
     def _others(self, drive: Steps, rng: np.random.Generator) -> Iterator[Path]:
         for _ in range(TRIES):
-            other = self._drives[rng.integers(len(self._drives))]
+            other = self._drives[int(rng.integers(len(self._drives)))]
             if other.moves != drive.moves:  # One trajectory may be there several times, under other words.
                 yield other.frames([int(rng.integers(len(other)))])[0]
 

@@ -1,1 +1,1 @@
-"""RealNav on a vision-language model: pretraining, adaptation to scans, and the import of published weights."""
+"""Training a vision-language model: pretraining, adaptation to scans, and the import of published weights."""

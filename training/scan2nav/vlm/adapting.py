@@ -27,6 +27,7 @@ from scan2nav.vlm.tuning import tuned
 from vln_common.progress import say
 from vln_common.robot import Robot
 from vln_policy.models.checkpoint import backbone_kind, policy_folder, save_model
+from vln_policy.models.geometry.weights import published_encoder
 from vln_policy.models.navigator import Navigator
 from vln_policy.models.realnav import RealNav
 from vln_policy.policy import Policy
@@ -45,6 +46,8 @@ class VlmJob:
 
     def check(self) -> None:
         check_model(self.model)
+        if self.recipe.geometry and not backbone_kind(Path(self.model)):
+            published_encoder(self.recipe.geometry)
         for other in self.others:
             check_twin(other)
 

@@ -107,7 +107,8 @@ class Pictures:
 
     def encoded(self, runs: Sequence[tuple[Sequence[Path], dict[str, Any]]]) -> list[list[Seen]]:
         """Each run of frames follows on in its cache."""
-        each, features = [(file, cache) for files, cache in runs for file in files], []
+        each = [(file, cache) for files, cache in runs for file in files]
+        features: list[Any] = []
         for start in range(0, len(each), FRAMES_AT_ONCE):
             files, caches = zip(*each[start : start + FRAMES_AT_ONCE], strict=True)
             features += self._model.backbone.encode(self._rgb(files), list(caches))
