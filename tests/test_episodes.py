@@ -8,7 +8,6 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.transform import Rotation
 
-from scan2nav.episodes.demands import DEMANDS
 from scan2nav.episodes.episode import read_episodes, write_episodes
 from scan2nav.episodes.goals import Goal
 from scan2nav.episodes.phrases import ARRIVALS, REQUESTS
@@ -76,7 +75,7 @@ def test_a_goal_on_the_left_is_a_positive_turn():
 def test_splits_share_no_start_and_no_wording():
     train, test = (draw_episodes(SITE, split, 50, 0) for split in ("train", "test"))
     assert not {tuple(e.start[:2]) for e in train} & {tuple(e.start[:2]) for e in test}
-    for phrases in (REQUESTS, ARRIVALS, *({split: DEMANDS[split][n] for split in DEMANDS} for n in DEMANDS["train"])):
+    for phrases in (REQUESTS, ARRIVALS):
         assert not {*phrases["train"]} & {*phrases["test"]}
     assert not {e.instruction for e in train} & {e.instruction for e in test}
     for episode in test:

@@ -4,10 +4,16 @@ import numpy as np
 import pytest
 from flat import flat
 
+from scan2nav.needs import sentences
+from scan2nav.needs.fit import examples
+from scan2nav.run import digest
 from vln_policy.destinations import Leg, UnknownPlace
 from vln_policy.language.building import Building
 from vln_policy.language.english import english_of
 from vln_policy.language.interpreter import Interpreter
+from vln_policy.language.needs import NEEDS
+from vln_policy.language.wishes import WEIGHTS
+from vln_policy.language.words import plain
 from vln_policy.models.compact.text import TextEncoder
 
 pytestmark = pytest.mark.xdist_group("language")
@@ -95,6 +101,12 @@ def test_what_could_only_be_guessed_is_refused_with_what_is_known(read):
 )  # fmt: skip
 def test_landmarks_and_visits_come_in_order(read, text, legs):
     assert " ".join("~" * leg.passing + "/".join(leg.labels) for leg in read(text)) == legs
+
+
+def test_the_weights_are_fitted_to_todays_sentences_and_to_no_test_demand():
+    assert np.load(WEIGHTS)["fitted_to"] == digest(examples())
+    assert sentences("held_out").keys() == sentences("demands").keys() == NEEDS.keys()
+    assert not {plain(text) for texts in sentences("held_out").values() for text in texts} & dict(examples()).keys()
 
 
 def test_a_bare_name_allows_every_twin(read):

@@ -9,14 +9,15 @@ from numpy.random import Generator
 
 from scan2nav.episodes import phrases
 from scan2nav.episodes.course import Course, Event
-from scan2nav.episodes.demands import DEMANDS
 from scan2nav.episodes.episode import Kind
 from scan2nav.episodes.phrases import Split
 from scan2nav.episodes.site import Site
+from scan2nav.needs import sentences
 from vln_policy.language.directions import NUMBERS
 from vln_policy.language.kinds import KINDS, ROOMS
 
 WORDS: dict[Kind, tuple[int, int]] = {"route": (25, 40), "goal": (6, 18), "demand": (8, 22)}
+DEMANDS: dict[Split, str] = {"train": "demands", "test": "held_out"}
 DRAFTS = 40
 AT_TURN_M, APART_M = 0.7, 0.6
 Choice = TypeVar("Choice")
@@ -36,7 +37,7 @@ class Wording:
         return _fitting("goal", draft)
 
     def demand(self, need: str) -> str:
-        demands, pleas = DEMANDS[self._split][need], phrases.PLEAS[self._split]
+        demands, pleas = sentences(DEMANDS[self._split])[need], phrases.PLEAS[self._split]
         return _fitting("demand", lambda: self._pick(pleas).format(need=self._pick(demands)))
 
     def route(self, course: Course, label: str) -> str:

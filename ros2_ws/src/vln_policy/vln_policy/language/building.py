@@ -74,7 +74,7 @@ class Building:
 
     def meeting(self, need: Need) -> list[str]:
         """The targets that serve a need best."""
-        groups = ([label for kind in group for label in self.called(kind)] for group in need.met_by)
+        groups = ([label for kind in group for label in self.called(kind)] for group in need)
         return next((list(dict.fromkeys(labels)) for labels in groups if labels), [])
 
     def _of_kind(self, *kinds: str) -> list[str]:

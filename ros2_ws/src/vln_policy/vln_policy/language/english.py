@@ -1,6 +1,7 @@
 """What the interpreter borrows from a policy's text encoder."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,13 +16,14 @@ COMMON_TOKENS = 15_000
 """The vocabulary is in order of frequency, and its rare short entries are mostly pieces of names."""
 
 
-def english_of(encoder: "TextEncoder") -> English:
-    def embed(sentences: Sequence[str]) -> np.ndarray:
-        sums = encoder(sentences)[0].sum(1).cpu().numpy()  # Padding is 0.
-        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+def sentence_vectors(encoder: "TextEncoder", sentences: Sequence[str]) -> np.ndarray:
+    sums = encoder(sentences)[0].sum(1).cpu().numpy()  # Padding is 0.
+    return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
+
+def english_of(encoder: "TextEncoder") -> English:
     def is_word(word: str) -> bool:
         rank = encoder.tokenizer.token_to_id(word)
         return rank is not None and (len(word) > 3 or rank < COMMON_TOKENS)
 
-    return English(Wishes(embed), is_word)
+    return English(Wishes(partial(sentence_vectors, encoder)), is_word)

@@ -1,17 +1,25 @@
 """From an instruction to an itinerary through one building's targets. What could only be guessed at is refused."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
 from vln_policy.destinations import MAX_INSTRUCTION_CHARS, Leg, UnknownPlace
 from vln_policy.language.building import KIND_OF, Building
 from vln_policy.language.directions import directions
+from vln_policy.language.kinds import ELSEWHERE
 from vln_policy.language.mentions import Mention, find_mentions
 from vln_policy.language.needs import NEEDS
-from vln_policy.language.wishes import WISH_WORDS, Wishes
+from vln_policy.language.wishes import Wishes
 from vln_policy.language.words import mend, words
 
+LEAST_CHANCE, WARY_CHANCE = 0.4, 0.75
+_ORDERED = re.compile(
+    r"\b(?:(?:go|walk|head|move|drive|navigate|come|way|(?:take|lead|bring) me) (?:\w+ )?(?:to|into)|find) "
+    r"(?:the|my|our|a) ([^,]+)"
+)
+_SENTENCE = re.compile(r"\b(i|im|ive|id|me|my|we|our|lets|its|the|a|this|these|those|to|is|are|for|needs?|wants?)\b")
 _FORBIDS = re.compile(
     r"\b(avoid\w*|except|instead of|rather than|anywhere but|(keep|stay|get|steer)\w* (\w+ )?(away|clear|off|out of)"
     r"|without (going|pass|enter|cross|walk)\w*|(stop|quit) (going|walking|heading|moving)|cancel|forget|nevermind)\b"
@@ -26,7 +34,7 @@ _FILLER = re.compile(r"\b(hey|okay|robot|now|next|and|just|yes|try|inspect|hit|t
 _QUESTION = re.compile(r"(\w+ , )?(what(s| is| colou?r| size)|why|who|when (is|was|did)|how (much|many|old|big|is))\b")
 _MOVES = re.compile(r"\b(go\w*|walk|head|move|drive|take|lead|come|get|way|navigate|show|see|check|run|seek)\b")
 _PURPOSE = re.compile(r"\b(so|because|since|to (watch|see|use|get|put|check|grab|fetch))\b")
-_SOMEWHERE = re.compile(r"\b(?:to|into|towards?|(?:stop|wait|halt) (?:at|by|in)|^find|reach) (?:the|my|our|a) ([^,]+)")
+_SOMEWHERE = re.compile(r"\b(?:to|into|towards?|(?:stop|wait|halt) (?:at|by|in)|reach) (?:the|my|our|a) ([^,]+)")
 _NOWHERE_ELSE = re.compile(
     r"(\w+ ){0,2}(left|right|end|corner|side|front|back|middle|edge|wall|doorway|room|spot|place|stop|halt|way|goal"
     r"|destination|thing|seat|one|area|something)\b"
@@ -56,8 +64,9 @@ class Interpreter:
         self._names = {phrase.replace(" ", ""): name for phrase, name in building.phrases.items()}
         parts = (word for phrase in building.phrases for word in phrase.split())
         self._place_words = {word: KIND_OF.get(word, word).removesuffix("s") for word in parts}
-        self._other_words = {word: word.removesuffix("s") for word in (*_STEERING.split(), *sorted(WISH_WORDS))}
-        self.wishes = english.wishes if english else None
+        wish_words = english.wishes.words if english else []
+        self._other_words = dict.fromkeys((*_STEERING.split(), *wish_words), "")
+        self._meeting = {name: tuple(building.meeting(need)) for name, need in NEEDS.items()}
 
     def itinerary(self, instruction: str) -> list[Leg]:
         """The last leg is the goal. Raises `UnknownPlace`, which lists the targets."""
@@ -72,10 +81,17 @@ class Interpreter:
     def mended(self, instruction: str) -> str:
         said = words(instruction)
         if self._english:
-            keep = self._place_words.keys() | self._other_words.keys()
-            for expected in (self._place_words, self._other_words):
-                said = [word if word in keep else mend(word, expected, self._english.is_word) for word in said]
+            said = [self._mended_word(word, self._english.is_word) for word in said]
         return _POLITE.sub("", "".join(word + " " for word in said))
+
+    def _mended_word(self, word: str, is_word: Callable[[str], bool]) -> str:
+        if word in self._other_words:
+            return word
+        if (place := mend(word, self._place_words, is_word)) in self._place_words:
+            return place
+        # So many words are expected here that one with a letter changed may well be meant: "recite", not "recipe".
+        other = mend(word, self._other_words, is_word)
+        return other if len(other) != len(word) or sorted(other) == sorted(word) else word
 
     def mentions(self, text: str) -> list[Mention]:
         return find_mentions(text.split(), self._names)
@@ -83,18 +99,16 @@ class Interpreter:
     def _read(self, text: str) -> list[Leg]:
         mentions = self.mentions(text)
         unnamed = " ".join([*(m.before for m in mentions), mentions[-1].after]) if mentions else text
+        if (not mentions or self._names_in_passing(text, mentions)) and (labels := self._needed(text, mentions)):
+            return [Leg(labels)]
         if _FORBIDS.search(unnamed) or any(_NEGATES.search(m.before) for m in mentions):
             raise UnknownPlace("says what not to do. Say only where to go")
         if any(m.role == "topic" for m in mentions) or (mentions and _QUESTION.match(text) and not _MOVES.search(text)):
             raise UnknownPlace("does not ask to go anywhere")
         stops = _in_order(mentions)
         if not stops:
-            if any(m.role == "passing" for m in mentions):
-                raise UnknownPlace("does not say where to stop")
-            return [Leg(self._needed(text))]
+            raise UnknownPlace("does not say where to stop" if mentions else "asks for no known place")
         goal = stops[-1]
-        if goal.role == "aside" and (labels := self._instead(goal, text)):
-            return [Leg(labels)]
         if goal.role == "aside" and _only_talk(goal, text):
             raise UnknownPlace("does not ask to go anywhere")
         if (beyond := _SOMEWHERE.search(_PURPOSE.split(mentions[-1].after)[0])) and not _NOWHERE_ELSE.match(beyond[1]):
@@ -124,22 +138,30 @@ class Interpreter:
             raise UnknownPlace(f"could mean the {' or the '.join(labels)}. Say which")
         return tuple(labels)
 
-    def _instead(self, aside: Mention, text: str) -> tuple[str, ...]:
-        """What serves "I want to throw this box away", or "I need a shower" where there is only a bath."""
-        in_hand = "this " in text
-        if not self.wishes or (self._building.called(aside.name) and not in_hand) or len(text.split()) < 4:
-            return ()
-        need = NEEDS[self.wishes.meant(text) or "nothing"]
-        return tuple(self._building.meeting(need)) if in_hand or any(aside.name in g for g in need.met_by) else ()
+    def _needed(self, text: str, mentions: list[Mention]) -> tuple[str, ...]:
+        """The targets that the text most likely calls for, if it is sure enough. It may name things in passing."""
+        chances = self._english.wishes.chances(text) if self._english else {}
+        pooled = defaultdict[tuple[str, ...], float](float)
+        for need, chance in chances.items():
+            pooled[self._meeting[need]] += chance
+        labels = max(filter(None, pooled), key=pooled.__getitem__, default=())
+        # "Go to the zoo" and "I need to wash the car" name what is not here, so they get less benefit of the doubt.
+        named = _ORDERED.search(text)
+        wary = (named and not _NOWHERE_ELSE.match(named[1])) or any(m.adjectives is not None for m in mentions)
+        if labels and pooled[labels] >= (WARY_CHANCE if wary or not _SENTENCE.search(text) else LEAST_CHANCE):
+            return labels
+        if not mentions and chances and chances[need := max(chances, key=chances.__getitem__)] >= WARY_CHANCE:
+            raise UnknownPlace(f"calls for a {NEEDS[need][0][0]}, which is not a known place")
+        return ()
 
-    def _needed(self, text: str) -> tuple[str, ...]:
-        named = _SOMEWHERE.search(text)
-        need = self.wishes and self.wishes.meant(text, wary=bool(named and not _NOWHERE_ELSE.match(named[1])))
-        if not need:
-            raise UnknownPlace("asks for no known place")
-        if not (labels := self._building.meeting(NEEDS[need])):
-            raise UnknownPlace(f"calls for a {NEEDS[need].met_by[0][0]}, which is not a known place")
-        return tuple(labels)
+    def _names_in_passing(self, text: str, mentions: list[Mention]) -> bool:
+        """Whether its mentions could be mere props of a need, as in "I want to throw this box away"."""
+        if any(mention.role == "goal" or mention.name in ELSEWHERE for mention in mentions) and _ORDERED.search(text):
+            return False
+        in_hand = re.search(r"\b(this|these)\b", text)
+        return len(text.split()) > 3 and not any(
+            self._building.called(m.name) and (m.role != "aside" or not in_hand) for m in mentions
+        )
 
 
 def _only_talk(aside: Mention, text: str) -> bool:

@@ -18,6 +18,7 @@ _QUALIFIER = re.compile(rf"(?:(?:that|which) (?:is|stands) |thats )?(?:{_NEXT_TO
 _SIDE = r"(?:(?:is|will be|should be) )?(?:on|to) (?:your|the) (left|right)\b"
 _ROLES: list[tuple[Role, re.Pattern[str]]] = [
     ("topic", re.compile(r"(?<!how )(?<!what )\babout $|\b(buy|sell|order|draw|spell|describe|define|translate) $")),
+    ("goal", re.compile(r"\b(want|like|need|fetch|grab|(get|bring) me) (an?|some\w*|my) (\w+ ){0,3}from $")),
     (
         "origin",
         re.compile(r"\b(from|leav\w+|exit\w*|out of|your back to|(start\w*|begin\w*|you are|youre) \w+( to)?) $"),
