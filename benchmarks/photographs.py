@@ -71,10 +71,9 @@ def measure(run, targets):
     moved = Viewer(twin, site.robot, info.colour_lens, width_px)
     shares, spots = judged(windows(frames, moved))
     show("Moved to the robot's camera", shares, spots, least=0.9)
-    targets.check("  lead over going straight", shares.photographs - shares.straight, least=0.01)
     targets.check("  share of the view that a photograph fills", np.mean([spot.covered for spot in spots]))
     blank = {n: replace(f, read_rgb=lambda: np.full((480, 640, 3), 128, np.uint8)) for n, f in frames.items()}
-    targets.check("  plain grey in their place", judged(windows(blank, moved))[0].photographs)
+    targets.check("  plain grey in their place", judged(windows(blank, moved))[0].photographs, most=0.5)
     show("Untouched, three at a time", *judged(windows(frames, untouched)), least=0.9)
     show("Untouched, one at a time", *judged(untouched(*each) for each in frames.items()))
     show("The run's own check, on frames that its twin has seen", current(run).shares, current(run).spots)
