@@ -117,7 +117,7 @@ class Sources:
 
     def placed_frames(self) -> list[Frame]:
         """The key frames of the mapped storey, in the map frame, without the cost of fusing them."""
-        (low_m, high_m), frames = CAMERA_HEIGHTS_M, []
+        (low_m, high_m), frames = CAMERA_HEIGHTS_M, list[Frame]()
         for number, (source, placed) in enumerate(zip(self._all, self._run.scene.info().captures, strict=True)):
             frames += key_frames(self._posed(number, source)).moved(np.array(placed.map_from_capture)).frames
         return [frame for frame in frames if low_m < frame.world_from_camera[2, 3] < high_m]

@@ -86,7 +86,7 @@ class Wording:
         for along_m, _, label in rooms:
             said = self._pick(phrases.ENTERING if course.ends_at(str(label)) else phrases.THROUGH)
             events.append((along_m, said.format(name=self._word(str(label)))))
-        clauses, last_m, distances = [], 0.0, self._rng.random()
+        clauses, last_m, distances = list[str](), 0.0, self._rng.random()
         for along_m, said in [*sorted(events), (course.length_m, "")]:
             # A turn that came first would be taken for one on the spot.
             if (along_m - last_m >= 1 and self._rng.random() < distances) or (walk_first and not clauses):
@@ -113,7 +113,7 @@ class Wording:
         return word + which.replace(" by the ", f" {self._pick(phrases.NEAR)} the ", 1)
 
     def _pick(self, choices: Sequence[Choice]) -> Choice:
-        return choices[self._rng.integers(len(choices))]
+        return choices[int(self._rng.integers(len(choices)))]
 
 
 def _fitting(kind: Kind, draft: Callable[[], str]) -> str:

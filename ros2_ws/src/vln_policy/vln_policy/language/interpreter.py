@@ -11,6 +11,7 @@ from vln_policy.language.directions import directions
 from vln_policy.language.kinds import ELSEWHERE
 from vln_policy.language.mentions import Mention, find_mentions
 from vln_policy.language.needs import NEEDS
+from vln_policy.language.order import PURPOSE, in_order
 from vln_policy.language.wishes import Wishes
 from vln_policy.language.words import mend, words
 
@@ -33,13 +34,11 @@ _ASKS = re.compile(r"\b(want|need|like|love|time|lets|please|where\w*|guard|open
 _FILLER = re.compile(r"\b(hey|okay|robot|now|next|and|just|yes|try|inspect|hit|too|\w\w?)\b")
 _QUESTION = re.compile(r"(\w+ , )?(what(s| is| colou?r| size)|why|who|when (is|was|did)|how (much|many|old|big|is))\b")
 _MOVES = re.compile(r"\b(go\w*|walk|head|move|drive|take|lead|come|get|way|navigate|show|see|check|run|seek)\b")
-_PURPOSE = re.compile(r"\b(so|because|since|to (watch|see|use|get|put|check|grab|fetch))\b")
 _SOMEWHERE = re.compile(r"\b(?:to|into|towards?|(?:stop|wait|halt) (?:at|by|in)|reach) (?:the|my|our|a) ([^,]+)")
 _NOWHERE_ELSE = re.compile(
     r"(\w+ ){0,2}(left|right|end|corner|side|front|back|middle|edge|wall|doorway|room|spot|place|stop|halt|way|goal"
     r"|destination|thing|seat|one|area|something)\b"
 )
-_STOP_THERE = re.compile(r"\b(stop|wait|halt|stay) (right )?(there|(\w+ ){1,3}it)\b")
 _PICKS_ONE = re.compile(
     r"\b(red|orange|yellow|green|blue|purple|pink|brown|black|white|gr[ae]y|other|second|third|fourth|left|right"
     r"|f[au]rthest|biggest|largest|smallest)\b"
@@ -105,13 +104,13 @@ class Interpreter:
             raise UnknownPlace("says what not to do. Say only where to go")
         if any(m.role == "topic" for m in mentions) or (mentions and _QUESTION.match(text) and not _MOVES.search(text)):
             raise UnknownPlace("does not ask to go anywhere")
-        stops = _in_order(mentions)
+        stops = in_order(mentions)
         if not stops:
             raise UnknownPlace("does not say where to stop" if mentions else "asks for no known place")
         goal = stops[-1]
         if goal.role == "aside" and _only_talk(goal, text):
             raise UnknownPlace("does not ask to go anywhere")
-        if (beyond := _SOMEWHERE.search(_PURPOSE.split(mentions[-1].after)[0])) and not _NOWHERE_ELSE.match(beyond[1]):
+        if (beyond := _SOMEWHERE.search(PURPOSE.split(mentions[-1].after)[0])) and not _NOWHERE_ELSE.match(beyond[1]):
             raise UnknownPlace(f"asks for the {beyond[1].strip()}, which is not a known place")
         legs: list[Leg] = []
         for mention in stops:
@@ -170,27 +169,3 @@ def _only_talk(aside: Mention, text: str) -> bool:
     return bool(acted_on or re.match("(is|are|was|looks|has) ", aside.after)) and not (
         _MOVES.search(text) or _ASKS.search(text)
     )
-
-
-def _in_order(mentions: list[Mention]) -> list[Mention]:
-    """The places to pass and to visit, ending with the goal. Empty if there is no goal."""
-    for number, mention in enumerate(mentions):
-        if _PURPOSE.search(mention.before) and any(m.role == "goal" for m in mentions[:number]):
-            mentions = mentions[:number]
-            break
-    goals = [m for m in mentions if m.role == "goal"]
-    asides = [m for m in mentions if m.role == "aside"]
-    if asides and goals and goals[0].before.endswith("then ") and asides[0] is mentions[0]:
-        goals.insert(0, asides[0])
-    if not goals and mentions and mentions[-1].role == "passing" and _STOP_THERE.search(mentions[-1].after):
-        goals = mentions[-1:]
-    if not goals and len({m.name for m in asides if not m.alternative}) > 1:
-        raise UnknownPlace(f"names the {' and the '.join(m.name for m in asides)}. Say which to go to")
-    goals = goals or asides
-    if not goals:
-        return []
-    first = [m for m in goals if re.search(r"\b(after|but first|once)\b[^,]*$", m.before) and m is not mentions[0]]
-    first = [m for m in first if not re.search(r"\bafter (that|which|this)\b", m.before) and "," not in m.before[-4:]]
-    last = [m for m in goals[:1] if m.before.startswith("before ")]
-    goal = (last or [m for m in goals if not any(m is f for f in first)] or goals)[-1]
-    return [*(m for m in mentions if m is not goal and (m.role == "passing" or any(m is g for g in goals))), goal]

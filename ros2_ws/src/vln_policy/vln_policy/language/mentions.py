@@ -93,5 +93,5 @@ def _role(before: str, after: str, last: Mention | None) -> Role:
         return last.role if last.role != "origin" or "," not in before else "aside"
     if re.match(_SIDE, after) and not re.search(r"\b(to|at|by|beside|near|reach|find|is|of|for) $", before):
         return "passing"
-    role = next((role for role, pattern in _ROLES if pattern.search(before)), "aside")
+    role: Role = next((role for role, pattern in _ROLES if pattern.search(before)), "aside")
     return "passing" if role == "goal" and re.match(rf"(, )?{_TURN}", after) and "to " not in before else role

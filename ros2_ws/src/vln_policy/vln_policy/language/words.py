@@ -29,9 +29,9 @@ def mend(word: str, expected: Mapping[str, str], is_word: Callable[[str], bool])
     """
     if word in expected or len(word) < 3 or not word.isalpha() or is_word(word) or is_word(word.removesuffix("s")):
         return word
-    near = process.extract(
+    close = process.extract(
         word, list(expected), scorer=OSA.distance, score_cutoff=1 + (len(word) > 6) + (len(word) > 9)
     )
-    near = [(found, slips) for found, slips, _ in near if found[0] == word[0] or sorted(found) == sorted(word)]
+    near = [(found, slips) for found, slips, _ in close if found[0] == word[0] or sorted(found) == sorted(word)]
     best = {expected[found]: found for found, slips in sorted(near, key=lambda n: len(n[0])) if slips == near[0][1]}
     return best.popitem()[1] if len(best) == 1 else word
