@@ -139,9 +139,10 @@ if "room" in options.only and len(run.scene.rooms()) > 1:
     row("in a room left out of the scan", in_the_missing_room)
 if "table" in options.only:
     sr = {name: row(name, partial(trained, name)) for name in ROWS}
-    failures = {name: round((1 - value) * len(episodes)) for name, value in sr.items()}
-    targets.check(
-        "failures of PRPT-KS, to be half of cloning's", failures["PRPT-KS"], most=failures["cloning alone"] / 2
-    )
+    if sr["cloning alone"] < 1:
+        ratio = (1 - sr["PRPT-KS"]) / (1 - sr["cloning alone"])
+        targets.check("failures of PRPT-KS, over those of cloning alone", ratio, most=0.5 + 1e-9)
+    else:
+        print("Cloning alone never failed, so whether PRPT-KS halves its failures is not shown.")
     targets.check("SR of PRPT-KS, to be twice that of 20 demonstrations", sr["PRPT-KS"], 2 * sr["20 demonstrations"])
 targets.finish()

@@ -7,7 +7,7 @@ import pytest
 import torch
 from toy_policy import GOALS, GRID, compact_model
 
-from scan2nav.compact.panoramas import render_panoramas
+from scan2nav.compact.panoramas import MARGIN_ROWS, render_panoramas
 from scan2nav.compact.photographs import paint_photographs
 from scan2nav.compact.priming import lay_floor, prime_grids
 from scan2nav.compact.sight import Album, train_ranger, train_sight
@@ -104,6 +104,20 @@ def album(house):
     spot = house.grid.centres.reshape(-1, 2)[house.grid.clearance_m.argmax()]
     points = spot + np.array([[0, 0], [0.2, 0], [0, 0.2], [0.2, 0.2]])
     return Album(points, render_panoramas(house, Robot(), OPTICS, points), Cutter(Robot(), OPTICS))
+
+
+@pytest.mark.parametrize("pitch_down_deg", [-2.4, 0, 2.4])
+def test_a_wrong_pitch_is_found_from_the_frames(house, album, pitch_down_deg):
+    compact, cache = compact_model(requests=REQUESTS, levels=True, avoids=True, view_channels=32).backbone, {}
+    memory = compact.sight.describe_panoramas(album.panoramas[:, :4, MARGIN_ROWS:-MARGIN_ROWS] / 255)
+    compact.sight.remember(torch.from_numpy(album.points), memory)
+    yaws = -(np.arange(0, 80, 10) + 7.5) * 4 * PIXEL_RAD
+    poses = camera_pose(np.tile([*album.points[1], 0.4], (8, 1)), yaws, np.radians(pitch_down_deg))
+    for frame in house.render(Robot().camera.resized(160), poses).rgb:
+        compact.encode(frame[None], [cache])
+    row_deg = np.degrees(OPTICS.slopes[0] - OPTICS.slopes[1])
+    assert -cache["rows"] * row_deg == pytest.approx(pitch_down_deg, abs=0.8)
+    assert (np.diff(cache["ranges_m"]) > 0).all()
 
 
 def test_free_ranges_are_the_maps(house, album):

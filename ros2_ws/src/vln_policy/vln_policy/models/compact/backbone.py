@@ -72,7 +72,7 @@ class Compact(Backbone):
 
     def encode(self, rgb: np.ndarray, caches: list[dict[str, Any]]) -> Sequence[Any]:
         strips = torch.from_numpy(np.stack([self.optics.unroll(frame) for frame in rgb])).permute(0, 3, 1, 2) / 255
-        if not self._config.levels:
+        if not (self._config.levels or self.ranger):
             return list(self.sight.locate(strips))
         rows = torch.tensor([cache.get("rows", 0.0) for cache in caches])
         hypotheses, fitted = self.sight.locate_and_level(strips, rows)
