@@ -93,8 +93,10 @@ def _driven(
     for number in range(MAX_DECISIONS):
         expert, before = Expert(grid, robot, fleet.poses[going]), fleet.poses[going]
         taught = np.concatenate([expert.actions(planners[i], slice(row, row + 1)) for row, i in enumerate(going)])
-        own = pupil(fleet, going)
-        allowed = (rng.random(len(going)) >= expert_share) & (number < patience[going]) & (own != STOP)
+        own, asked = taught.copy(), number < patience[going]
+        if asked.any():
+            own[asked] = pupil(fleet, going[asked])
+        allowed = (rng.random(len(going)) >= expert_share) & (own != STOP)
         allowed &= ~fleet.outcome(going, list(map(plan_of, own)))[1]
         actions = np.where(allowed, own, taught)
         poses, touched = fleet.outcome(going, list(map(plan_of, actions)))
