@@ -13,7 +13,11 @@ from hands import centres_in, wrong_hands
 from scan2nav.episodes.checks import facts, fault, satisfying
 from scan2nav.episodes.episode import Episode, write_episodes
 from scan2nav.episodes.routes import draw_episodes
+from scan2nav.episodes.stage import episodes_of
 from scan2nav.episodes.wording import WORDS
+from scan2nav.run import Run
+from vln_common.errors import InputError
+from vln_common.files import write_data
 
 pytestmark = pytest.mark.xdist_group("language")
 SITE = flat()
@@ -90,3 +94,17 @@ def test_the_facts_and_the_places_that_satisfy():
     asked = replace(EPISODE, instruction="Find a table.", place="table in the kitchen", kind="goal")
     assert satisfying(asked, SITE).also == ("table in the living room",)
     assert fault(replace(EPISODE, instruction="I want my bed.", kind="demand"), SITE) == "it names the goal"
+
+
+def test_an_episode_of_format_1_allows_every_place_of_its_name(tmp_path):
+    record = {"episode_id": 0, "trajectory_id": 0, "scene_id": "scene", "goals": [], "start_rotation": [0, 0, 0, 1]}
+    record |= {"start_position": [3, 0, -7], "reference_path": [[3, 0, -7], [7.5, 0, -2.5]]}
+    record |= {"instruction": {"instruction_text": "Find a table"}, "info": {"geodesic_distance": 7, "place": "table"}}
+    run = Run(tmp_path)
+    write_data(run.episodes["test"], {"format_version": 1, "episodes": [record]})
+    (episode,) = episodes_of(run, "test", SITE)
+    assert (episode.kind, episode.places) == ("goal", ("table in the kitchen", "table in the living room"))
+    record["info"]["place"] = "piano"
+    write_data(run.episodes["test"], {"format_version": 1, "episodes": [record]})
+    with pytest.raises(InputError, match="piano, which is gone"):
+        episodes_of(run, "test", SITE)
