@@ -34,6 +34,7 @@ class Run:
         self.previews = folder / "scene" / "previews.jpg"
         self.episodes = {split: folder / "episodes" / f"{split}.json.gz" for split in ("train", "test")}
         self.policy = folder / "policy"
+        self.policy_files = [self.policy / "config.json", self.policy / "model.safetensors"]
         self.results = folder / "results.json"
         self.report = folder / "report.html"
         self._record_path = folder / "stages.json"

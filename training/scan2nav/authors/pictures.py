@@ -1,5 +1,7 @@
 """What an author sees of an episode: frames along its route, and views of its goal, rendered in the twin."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -7,6 +9,7 @@ from scan2nav.episodes.episode import Episode
 from scan2nav.episodes.site import Site
 from scan_mapping.worlds.world import World
 from vln_common.camera import Camera, camera_pose
+from vln_common.planar import distances_along, points_along
 
 CAMERA = Camera.centred(384, 288, 175.0)
 """79 degrees high, as in the paper."""
@@ -17,18 +20,14 @@ LOOK_AHEAD_M, STAND_BACK_M = 0.6, 1.5
 def viewpoints(episode: Episode, site: Site) -> np.ndarray:
     """(N, 3): x, y and yaw. The goal's views come last, and only a route instruction needs the others."""
     route = episode.route
-    along_m = np.append(0, np.linalg.norm(np.diff(route, axis=0), axis=1).cumsum())
-
-    def at(distance_m: np.ndarray) -> np.ndarray:
-        return np.stack([np.interp(distance_m, along_m, axis) for axis in route.T], -1)
-
-    behind = at(along_m[-1] - np.linspace(STAND_BACK_M, 0, 16))
+    total_m, at = distances_along(route)[-1], partial(points_along, route)
+    behind = at(total_m - np.linspace(STAND_BACK_M, 0, 16))
     sight_lines = np.linspace(behind, route[-1], 40)
     afar = behind[site.grid.free[site.grid.cells(sight_lines)].all(0).argmax()]
     outline = min(site.goals[episode.place].outlines, key=lambda o: np.linalg.norm(o - route[-1], axis=1).min())
     spots, aims = np.array([afar, route[-1]]), np.tile(outline.mean(0), (GOAL_VIEWS, 1))
     if episode.kind == "route":
-        steps_m = np.linspace(0, along_m[-1], ROUTE_FRAMES, endpoint=False)
+        steps_m = np.linspace(0, total_m, ROUTE_FRAMES, endpoint=False)
         spots, aims = np.vstack([at(steps_m), spots]), np.vstack([at(steps_m + LOOK_AHEAD_M), aims])
     poses = np.column_stack([spots, np.arctan2(*(aims - spots).T[::-1])])
     if episode.kind == "route":

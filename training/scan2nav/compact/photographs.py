@@ -61,6 +61,12 @@ def colours_at(
     return cv2.remap(rgb, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), covered
 
 
+def filled(colours: np.ndarray, covered: np.ndarray, render: np.ndarray) -> np.ndarray:
+    """The twin fills what a photograph does not cover, at the photograph's exposure so that no seam shows."""
+    exposed = render * (colours[covered].mean(0) / render[covered].mean(0).clip(1))
+    return np.where(covered[..., None], colours, exposed.clip(0, 255)).astype(np.uint8)
+
+
 def paint_photographs(
     frames: Sequence[Frame],
     lens: ColourLens,
@@ -88,9 +94,7 @@ def paint_photographs(
             colours, covered = colours_at(lens.apply(camera), rgb, depth_m, pose, points_m)
             shares = (covered & (RANGES_M[panorama[..., 4]] > NEAREST_M)).mean(0)[window].mean(1)
             if shares.max() >= LEAST_COVERED:
-                # The twin fills the rest, at the photograph's exposure so that no seam shows.
-                gain = colours[covered].mean(0) / panorama[covered, :3].mean(0).clip(1)
-                panorama[..., :3] = np.where(covered[..., None], colours, (panorama[..., :3] * gain).clip(0, 255))
+                panorama[..., :3] = filled(colours, covered, panorama[..., :3])
                 options.append((shares.max(), viewpoint, shares.argmax(), panorama))
         painted += sorted(options, key=lambda option: option[:2])[-1:]
     if not painted:

@@ -66,7 +66,7 @@ def train(run: Run, recipe: Recipe) -> None:
     run.check_same_capture("splat")
     twin = run.scene.twin()
     inputs = f"{run.capture} {digest(run.made_from('episodes'), run.scene.splat_path, recipe)}"
-    if run.is_current("policy", inputs, [run.policy / "config.json", run.policy / "model.safetensors"]):
+    if run.is_current("policy", inputs, run.policy_files):
         return
     site, root = site_of(run), run.folder / "training"
     grid, seeing = site.grid, [recipe.prpt.has(part) for part in (Part.appearance, Part.obstacles, Part.real_frames)]

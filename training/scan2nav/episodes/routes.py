@@ -1,6 +1,6 @@
 """Draw episodes: a start, an A* route to a place, and an instruction of each type."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +20,6 @@ from vln_common.planar import wrap
 from vln_common.progress import say
 from vln_common.robot import Robot
 from vln_policy.card import plain_request
-from vln_policy.language.needs import NEEDS
 
 START_M = 2.1
 """The rule's 2 m, and the map's error."""
@@ -83,7 +82,7 @@ class _Drawer:
     def __init__(self, site: Site, split: Split, rng: np.random.Generator) -> None:
         self._site, self._rng, self._wording = site, rng, Wording(site, split, rng)
         self._ends = {label: approach(goal) for label, goal in site.goals.items()}
-        self._needs = {name: labels for name, need in NEEDS.items() if (labels := site.building.meeting(need))}
+        self._needs = {name: labels for name, labels in site.building.met.items() if labels}
 
     def triple(self, label: str, xy: np.ndarray, away: bool) -> tuple[Episode, Episode, Episode]:
         route = self._route(xy, label)
@@ -112,7 +111,7 @@ class _Drawer:
         worded = self._worded(blank, lambda: self._wording.demand(need))
         return worded if worded is not blank else None
 
-    def _nearest(self, labels: list[str], plain: Episode) -> str | None:
+    def _nearest(self, labels: Sequence[str], plain: Episode) -> str | None:
         """None if one of them is too near the start to make an episode, or all are too far."""
         goals, xy = self._site.goals, plain.start[:2]
         least_m = min(START_M, float(goals[plain.place].straight_m(xy)))

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from vln_common.planar import distances_along, points_along
+
 NDTW_M = 3.0
 REFERENCE_STEP_M = 0.25
 
@@ -40,9 +42,8 @@ def ndtw(path: np.ndarray, reference: np.ndarray) -> float:
 
 def paced(route: np.ndarray) -> np.ndarray:
     """A point about every 0.25 m, as VLN-CE's references have: nDTW depends on the spacing."""
-    along_m = np.append(0, np.linalg.norm(np.diff(route, axis=0), axis=1).cumsum())
-    steps_m = np.linspace(0, along_m[-1], 1 + round(along_m[-1] / REFERENCE_STEP_M))
-    return np.stack([np.interp(steps_m, along_m, axis) for axis in route.T], 1)
+    total_m = distances_along(route)[-1]
+    return points_along(route, np.linspace(0, total_m, 1 + round(total_m / REFERENCE_STEP_M)))
 
 
 @njit(cache=True)

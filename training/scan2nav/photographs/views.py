@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from scan2nav.compact.photographs import colours_at
+from scan2nav.compact.photographs import colours_at, filled
 from scan2nav.episodes.goals import drivable
 from scan_mapping.captures.capture import Frame, Unreadable
 from scan_mapping.scene import ColourLens
@@ -58,9 +58,7 @@ class Viewer:
             covered &= range_m > 0
             if covered.mean() >= LEAST_COVERED:
                 # A robot sees no gaps, and a smear or a blank in them fails a sound policy. So the twin fills them.
-                exposed = render * (colours[covered].mean(0) / render[covered].mean(0).clip(1))
-                filled = np.where(covered[..., None], colours, exposed.clip(0, 255)).astype(np.uint8)
-                views.append(View(number, pose, filled, render, float(covered.mean())))
+                views.append(View(number, pose, filled(colours, covered, render), render, float(covered.mean())))
         return views
 
 

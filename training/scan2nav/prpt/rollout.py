@@ -8,14 +8,12 @@ import torch
 
 from scan2nav.drive import Fleet
 from scan2nav.episodes.episode import Episode
-from scan2nav.episodes.planner import Planner
 from scan2nav.gap.obstacles import put_down
 from scan2nav.gap.walking import Altered, slipped
 from scan2nav.prpt.cloning import Examples, taught_action
 from scan2nav.prpt.scenes import TrainingScene
 from scan2nav.prpt.settings import TESTS, UTILITIES, Part, PrptSettings
 from scan2nav.prpt.utility import Outcome, advantages, potential, preference_weight
-from scan_mapping.worlds.world import World
 from vln_policy.models.head import Action
 from vln_policy.policy import EpisodeState, Policy
 
@@ -41,20 +39,6 @@ class Decision:
 def examples_of(labelled: list[tuple[Any, np.ndarray, bool]]) -> Examples:
     inputs, waypoints, stop = zip(*labelled, strict=True)
     return Examples(list(inputs), np.array(waypoints), np.array(stop))
-
-
-def roll_out(
-    policy: Policy,
-    world: World,
-    planners: dict[str, Planner],
-    episodes: list[Episode],
-    sigma: float,
-    trace: float,
-    rng: np.random.Generator,
-) -> list[Decision]:
-    """`explore`, for planners by label and the default settings."""
-    scene = TrainingScene(world, {label: planner.goal for label, planner in planners.items()}, episodes, planners)
-    return explore(policy, scene, episodes, sigma, rng, PrptSettings(trace=trace))
 
 
 def demonstrate(

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vln_common.planar import distances_along
+
 PROGRESS, SAFETY, STOPPING = range(3)
 UNSAFE_UTILITY, STOP_UTILITY = -0.15, 1.0
 CORRIDOR_M = 0.8
@@ -14,7 +16,7 @@ def potential(route: np.ndarray, xy: np.ndarray) -> float:
     """Rises along the reference route (N, 2), and falls away outside a corridor round it."""
     distance_m = np.linalg.norm(route - xy[:2], axis=1)
     nearest = distance_m.argmin()
-    along_m = np.append(0, np.linalg.norm(np.diff(route, axis=0), axis=1).cumsum())
+    along_m = distances_along(route)
     completion = along_m[nearest] / along_m[-1] if along_m[-1] else 1.0
     return float(0.9 * (0.1 + 0.9 * completion) * np.exp(-distance_m[nearest] * (distance_m[nearest] >= CORRIDOR_M)))
 

@@ -59,7 +59,7 @@ class VlmJob:
         is_own = policy_folder(Path(self.model)).resolve() == run.policy.resolve()
         origin = digest("its last policy" if is_own else fingerprint(self.model), self.recipe)
         inputs = f"{run.capture} {digest(origin, twins_digest(runs), run.made_from('episodes'))}"
-        if run.is_current("policy", inputs, [run.policy / "config.json", run.policy / "model.safetensors"]):
+        if run.is_current("policy", inputs, run.policy_files):
             return
         start = self.model
         if run.made_from("vlm") == origin and backbone_kind(run.policy) == "vlm":

@@ -64,7 +64,7 @@ def pretrain(run: Run, name: str, corpus: Corpus, recipe: Recipe, robot: Robot, 
     check_model(name)
     run.claim()
     inputs = digest(fingerprint(name), content, recipe, robot)
-    if run.is_current("pretraining", inputs, [run.policy / "config.json", run.policy / "model.safetensors"]):
+    if run.is_current("pretraining", inputs, run.policy_files):
         return
     model = method(name, robot, recipe, material, folder := run.folder / "training" / inputs[:16])
     with run.making("pretraining", inputs):

@@ -26,6 +26,16 @@ def path_length(path: np.ndarray) -> float:
     return float(np.linalg.norm(np.diff(path[:, :2], axis=0), axis=1).sum())
 
 
+def distances_along(path: np.ndarray) -> np.ndarray:
+    """From the first of the points (N, axes) to each. Every axis counts, so leave out a yaw."""
+    return np.append(0, np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum())
+
+
+def points_along(path: np.ndarray, distances_m: np.ndarray) -> np.ndarray:
+    along_m = distances_along(path)
+    return np.stack([np.interp(distances_m, along_m, axis) for axis in path.T], -1)
+
+
 def yaw_from_quaternion(x: float, y: float, z: float, w: float) -> float:
     return float(np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z))
 

@@ -48,7 +48,7 @@ class Policy(Generic[Model]):
         self._interpreter = Interpreter(Building(self.config.places, self.config.targets), english)
 
     def warm_up(self) -> None:
-        """The first step compiles kernels and the first need reads its examples, which would outlast a plan."""
+        """The first step compiles kernels and the first need runs the text encoder, which would outlast a plan."""
         with suppress(UnknownPlace):
             self.itinerary("hello")
         camera = self.config.robot.camera

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.signal import find_peaks
 
-from vln_common.planar import wrap
+from vln_common.planar import distances_along, points_along, wrap
 from vln_policy.destinations import Directions
 
 SPACING_M = 0.1
@@ -21,9 +21,8 @@ def side_of(angle_rad: float) -> str:
 class Shape:
     def __init__(self, path: np.ndarray, yaw_rad: float) -> None:
         """`path` is (N, 2 or more), and the robot faces `yaw_rad` at its start."""
-        along_m = np.append(0, np.linalg.norm(np.diff(path[:, :2], axis=0), axis=1).cumsum())
-        steps = np.arange(0, along_m[-1] + SPACING_M / 2, SPACING_M)
-        self.points = np.stack([np.interp(steps, along_m, axis) for axis in path.T[:2]], 1)
+        steps = np.arange(0, distances_along(path[:, :2])[-1] + SPACING_M / 2, SPACING_M)
+        self.points = points_along(path[:, :2], steps)
         self.length_m = float(steps[-1])
         self.opening_rad = wrap(np.array([self.heading(np.array(0), 0, m) for m in (0.3, *SPANS_M)]) - yaw_rad)
 

@@ -11,11 +11,11 @@ from scan2nav.evaluation.metrics import paced
 from vln_common.errors import InputError
 from vln_common.files import read_data
 from vln_common.planar import wrap
+from vln_policy.models.spaact.actions import FORWARD, FORWARD_M, LEFT, RIGHT
 
 Metres = Annotated[float, Field(ge=-10_000, le=10_000)]
 Position = tuple[Metres, Metres, Metres]
-FORWARD, LEFT, RIGHT = 1, 2, 3
-FORWARD_M, R2R_TURN_RAD, RXR_TURN_RAD = 0.25, np.radians(15), np.radians(30)
+R2R_TURN_RAD, RXR_TURN_RAD = np.radians(15), np.radians(30)
 
 
 class Record(BaseModel):

@@ -1,13 +1,14 @@
 """Which of a building's targets a name stands for."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from vln_policy.card import Polygon, Target
 from vln_policy.language.kinds import ELSEWHERE, KINDS, ROOMS, SORTS, USUALLY_BY, USUALLY_IN
-from vln_policy.language.needs import Need
+from vln_policy.language.needs import NEEDS, Need
 from vln_policy.language.words import plain
 
 BESIDE_M, NEAR_M, AS_NEAR_M = 1.5, 3.0, 0.4
@@ -72,10 +73,14 @@ class Building:
             return self._nearest(labels, others, NEAR_M)
         return labels if len(labels) == 1 and qualifier not in ELSEWHERE else []
 
-    def meeting(self, need: Need) -> list[str]:
-        """The targets that serve a need best."""
+    @cached_property
+    def met(self) -> dict[str, tuple[str, ...]]:
+        """For each need, the targets that serve it best, if any do."""
+        return {name: self._meeting(need) for name, need in NEEDS.items()}
+
+    def _meeting(self, need: Need) -> tuple[str, ...]:
         groups = ([label for kind in group for label in self.called(kind)] for group in need)
-        return next((list(dict.fromkeys(labels)) for labels in groups if labels), [])
+        return next((tuple(dict.fromkeys(labels)) for labels in groups if labels), ())
 
     def _of_kind(self, *kinds: str) -> list[str]:
         """By name or alias, or else by the name's last words: "Ann's desk" is a desk."""

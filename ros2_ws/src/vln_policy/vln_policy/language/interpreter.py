@@ -65,7 +65,6 @@ class Interpreter:
         self._place_words = {word: KIND_OF.get(word, word).removesuffix("s") for word in parts}
         wish_words = english.wishes.words if english else []
         self._other_words = dict.fromkeys((*_STEERING.split(), *wish_words), "")
-        self._meeting = {name: tuple(building.meeting(need)) for name, need in NEEDS.items()}
 
     def itinerary(self, instruction: str) -> list[Leg]:
         """The last leg is the goal. Raises `UnknownPlace`, which lists the targets."""
@@ -142,7 +141,7 @@ class Interpreter:
         chances = self._english.wishes.chances(text) if self._english else {}
         pooled = defaultdict[tuple[str, ...], float](float)
         for need, chance in chances.items():
-            pooled[self._meeting[need]] += chance
+            pooled[self._building.met[need]] += chance
         labels = max(filter(None, pooled), key=pooled.__getitem__, default=())
         # "Go to the zoo" and "I need to wash the car" name what is not here, so they get less benefit of the doubt.
         named = _ORDERED.search(text)

@@ -13,7 +13,6 @@ from vln_common.frames import pose_row, rigid
 from vln_common.lens import Lens
 from vln_common.messages import info_topic
 
-IMAGE_TYPES = ("Image", "CompressedImage")
 DEPTH_ENCODINGS = ("16UC1", "mono16", "32FC1")
 
 
@@ -42,16 +41,25 @@ def choose(bag: Bag, what: str, options: list[str], chosen: str | None) -> str |
 
 
 def find_colour(bag: Bag, chosen: str | None) -> Stream | None:
-    colours = [t for t in bag.topics(*IMAGE_TYPES) if not _is_depth(bag.first(t))]
+    return _colour(bag, _first_images(bag), chosen)
+
+
+def _first_images(bag: Bag) -> dict[str, Any]:
+    return {topic: bag.first(topic) for topic in bag.topics("Image", "CompressedImage")}
+
+
+def _colour(bag: Bag, firsts: dict[str, Any], chosen: str | None) -> Stream | None:
+    colours = [t for t in firsts if not _is_depth(firsts[t])]
     if not chosen:
         colours = _one_transport([t for t in colours if not _is_infrared(t) and "depth" not in t.lower().split("/")])
     topic = choose(bag, "color", colours, chosen)
-    return _stream(bag, topic, bag.first(topic).header.frame_id, None) if topic else None
+    return _stream(bag, topic, firsts[topic].header.frame_id, None) if topic else None
 
 
 def find_streams(bag: Bag, choices: Choices) -> tuple[Stream | None, Stream]:
     """Colour, if there is any, and depth."""
-    seen, firsts = find_colour(bag, choices.color_topic), {t: bag.first(t) for t in bag.topics(*IMAGE_TYPES)}
+    firsts = _first_images(bag)
+    seen = _colour(bag, firsts, choices.color_topic)
     depths = [t for t in firsts if _is_depth(firsts[t]) and (not _is_infrared(t) or t == choices.depth_topic)]
     if not choices.depth_topic:
         depths = _one_transport(depths)
