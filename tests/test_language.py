@@ -52,7 +52,8 @@ REFUSED = """| ... | stop | go | asdf qwer | go to the garage | go to the bathro
     | go to the moon | drive to the train station | find my wallet | go to the library | what day is it today
     | go outside | the weather is lovely | turn right and walk three metres | how tall is Mount Everest
     | I need a lawyer | go to the thing | go over there | take me to the hospital | bananas are yellow | 12345
-    | the bed is on fire | break the TV | go to the dog bed | go to the sofa shop | go to the desk of the hotel"""
+    | the bed is on fire | break the TV | go to the dog bed | go to the sofa shop | go to the desk of the hotel
+    | avoid the snacks | keep out of where we sleep | cancel, I'm hungry | get away from the sofa"""
 
 
 @pytest.fixture(scope="module")

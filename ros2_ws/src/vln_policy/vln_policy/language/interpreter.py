@@ -22,9 +22,11 @@ _ORDERED = re.compile(
 )
 _SENTENCE = re.compile(r"\b(i|im|ive|id|me|my|we|our|lets|its|the|a|this|these|those|to|is|are|for|needs?|wants?)\b")
 _FORBIDS = re.compile(
-    r"\b(avoid\w*|except|instead of|rather than|anywhere but|(keep|stay|get|steer)\w* (\w+ )?(away|clear|off|out of)"
+    r"\b(avoid\w*|except|instead of|rather than|anywhere but|(keep|stay|steer)\w* (\w+ )?(away|clear|off|out of)"
     r"|without (going|pass|enter|cross|walk)\w*|(stop|quit) (going|walking|heading|moving)|cancel|forget|nevermind)\b"
 )
+_LEAVES = re.compile(r"\bget\w* (\w+ )?(away|clear|off|out of)\b")
+"""Of a place it forbids, but "I want to get out of these clothes" is a need."""
 _NEGATES = re.compile(r"\b(not|never|no|cannot|(do|does|did|ca|wo|is|are|should|must)nt)\b(?! (stop|mind))[^,]*$")
 _POLITE = re.compile(
     r"\b(if (you dont mind|(its|it is) (not too much|no) trouble)|why (not|dont (you|we))|no rush|(ca|wo|could)nt you"
@@ -97,9 +99,11 @@ class Interpreter:
     def _read(self, text: str) -> list[Leg]:
         mentions = self.mentions(text)
         unnamed = " ".join([*(m.before for m in mentions), mentions[-1].after]) if mentions else text
-        if (not mentions or self._names_in_passing(text, mentions)) and (labels := self._needed(text, mentions)):
+        forbids = _FORBIDS.search(unnamed)
+        may_be_a_need = not forbids and (not mentions or self._names_in_passing(text, mentions))
+        if may_be_a_need and (labels := self._needed(text, mentions)):
             return [Leg(labels)]
-        if _FORBIDS.search(unnamed) or any(_NEGATES.search(m.before) for m in mentions):
+        if forbids or _LEAVES.search(unnamed) or any(_NEGATES.search(m.before) for m in mentions):
             raise UnknownPlace("says what not to do. Say only where to go")
         if any(m.role == "topic" for m in mentions) or (mentions and _QUESTION.match(text) and not _MOVES.search(text)):
             raise UnknownPlace("does not ask to go anywhere")
